@@ -1,0 +1,3 @@
+"""A Kubernetes operator for Ray."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,1 @@
+"""Talking to Kubernetes. Knows nothing of Ray."""
