@@ -59,3 +59,9 @@ class Settings(Struct, frozen=True):
     delete_rayjob_after_job_finishes: bool = False
     rayjob_transition_grace_seconds: int = 300
     rayjob_status_check_timeout_seconds: int = 300
+
+
+def split_address(address: str) -> tuple[str | None, int]:
+    """The host and port of a Go listen address such as `:8080` or `[::1]:8080`. No host means every interface."""
+    host, _, port = address.rpartition(":")
+    return host.strip("[]") or None, int(port)
