@@ -1,6 +1,6 @@
 """What every Kubernetes object has, as plain values with no client behind them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -59,6 +59,24 @@ class ObjectMeta(Struct, frozen=True, rename="camel", omit_defaults=True):
         return next((owner for owner in self.owner_references if owner.controller), None)
 
 
+class Identified(Struct, frozen=True):
+    """An object with its metadata, and the three parts of it that a cache needs."""
+
+    metadata: ObjectMeta
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def resource_version(self) -> str:
+        return self.metadata.resource_version
+
+
 class Condition(Struct, frozen=True, rename="camel", omit_defaults=True):
     type: str
     status: Literal["True", "False", "Unknown"]
@@ -66,3 +84,8 @@ class Condition(Struct, frozen=True, rename="camel", omit_defaults=True):
     message: str
     last_transition_time: datetime | None = None
     observed_generation: int = 0
+
+
+def micro_time(moment: datetime) -> str:
+    """Kubernetes' MicroTime, which must have exactly six decimals."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

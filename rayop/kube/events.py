@@ -1,0 +1,121 @@
+"""Kubernetes events, sent in the background so that they never slow a reconcile."""
+
+import socket
+import time
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import NamedTuple
+
+import anyio
+import structlog
+
+from rayop.kube.client import Client
+from rayop.kube.errors import ApiError
+from rayop.kube.kinds import EVENT
+from rayop.kube.meta import Json, Key, ObjectMeta, Resource, micro_time
+
+log = structlog.get_logger()
+
+BATCH_SECONDS = 0.25  # Long enough for a new cluster's own writes to go first.
+MAX_WAITING = 10_000
+MAX_REMEMBERED = 4096
+MAX_NOTE_BYTES = 1024  # The API server refuses more.
+
+
+class _Occurrence(NamedTuple):
+    resource: Resource
+    key: Key
+    uid: str
+    type: str
+    action: str
+    reason: str
+    note: str
+
+
+class _Series(NamedTuple):
+    name: str
+    total: int
+
+
+class Recorder:
+    """Repeats of an event, within a batch or later, raise the count of one Event object."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._instance = socket.gethostname()
+        self._waiting: dict[_Occurrence, int] = {}
+        self._sent: dict[_Occurrence, _Series] = {}
+        self._recorded = anyio.Event()
+
+    def record(
+        self, resource: Resource, meta: ObjectMeta, action: str, reason: str, note: str, *, warning: bool = False
+    ) -> None:
+        note = note.encode()[:MAX_NOTE_BYTES].decode(errors="ignore")
+        event = _Occurrence(resource, meta.key, meta.uid, "Warning" if warning else "Normal", action, reason, note)
+        if event not in self._waiting and len(self._waiting) >= MAX_WAITING:
+            log.warning("event_dropped", reason=reason, error="too many events are waiting")
+            return
+        self._waiting[event] = self._waiting.get(event, 0) + 1
+        self._recorded.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._recorded.wait()
+            await anyio.sleep(BATCH_SECONDS)
+            self._recorded = anyio.Event()
+            await self.flush()
+
+    async def flush(self) -> None:
+        """Send one at a time: events then take little of the server from the writes that matter."""
+        while self._waiting:
+            event = next(iter(self._waiting))
+            try:
+                await self._send(event, self._waiting.pop(event))
+            except ApiError as error:
+                # A namespace that is being deleted refuses events; that is no news.
+                if error.code != HTTPStatus.NOT_FOUND and "being terminated" not in error.message:
+                    log.warning("event_dropped", reason=event.reason, error=error.message)
+
+    async def _send(self, event: _Occurrence, count: int) -> None:
+        series = self._sent.pop(event, None)
+        if series is not None and await self._extend(event, series.name, series.total + count):
+            series = _Series(series.name, series.total + count)
+        else:
+            series = _Series(f"{event.key.name[:230].rstrip('.-')}.{time.time_ns():x}", count)
+            await self._client.create(EVENT, event.key.namespace, self._body(event, series))
+        self._sent[event] = series
+        if len(self._sent) > MAX_REMEMBERED:
+            del self._sent[next(iter(self._sent))]
+
+    async def _extend(self, event: _Occurrence, name: str, total: int) -> bool:
+        try:
+            await self._client.patch(EVENT, Key(event.key.namespace, name), _series(total))
+        except ApiError as error:
+            if error.code == HTTPStatus.NOT_FOUND:  # Events expire, after an hour by default.
+                return False
+            raise
+        return True
+
+    def _body(self, event: _Occurrence, series: _Series) -> Json:
+        return {
+            "metadata": {"name": series.name},
+            "eventTime": micro_time(datetime.now(UTC)),
+            "reportingController": f"{event.resource.kind.lower()}-controller",
+            "reportingInstance": self._instance,
+            "type": event.type,
+            "action": event.action,
+            "reason": event.reason,
+            "note": event.note,
+            "regarding": {
+                "apiVersion": event.resource.api_version,
+                "kind": event.resource.kind,
+                "namespace": event.key.namespace,
+                "name": event.key.name,
+                "uid": event.uid,
+            },
+            **(_series(series.total) if series.total > 1 else {}),
+        }
+
+
+def _series(total: int) -> Json:
+    return {"series": {"count": total, "lastObservedTime": micro_time(datetime.now(UTC))}}

@@ -1,0 +1,180 @@
+"""The list-then-watch loop for one kind in one namespace, or in all of them."""
+
+import random
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Generic, Protocol
+
+import aiohttp
+import anyio
+import msgspec
+import structlog
+from msgspec import Raw, Struct
+
+from rayop.kube.client import Client, path
+from rayop.kube.errors import ApiError, refusal
+from rayop.kube.meta import Resource
+from rayop.kube.store import T
+from rayop.metrics.rest import WATCH_RESTARTS
+from rayop.queue.limiters import exponential
+
+log = structlog.get_logger()
+
+PAGE_SIZE = 500
+# A watch whose connection died in silence is noticed only when it overruns, so these are short.
+WATCH_SECONDS = (60, 120)
+WATCH_OVERRUN = 10
+HEALTHY_SECONDS = 1.0  # A watch that ends sooner counts as a failure, and is backed off.
+MAX_BACKOFF = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Source(Generic[T]):
+    """What to watch, and how to turn each object into the record that is cached."""
+
+    resource: Resource
+    decode: Callable[[Raw], T]
+    labels: str = ""
+    fields: str = ""
+    metadata_only: bool = False
+    optional: bool = False  # Its API may be absent, or not granted to us; that reads as an empty list.
+
+
+class Sink(Protocol[T]):
+    def replace(self, namespace: str | None, objects: list[T]) -> None: ...
+    def put(self, obj: T) -> None: ...
+    def remove(self, obj: T) -> None: ...
+
+
+class _ListMeta(Struct, rename={"version": "resourceVersion", "next_page": "continue"}):
+    version: str = ""
+    next_page: str = ""
+
+
+class _Page(Struct):
+    metadata: _ListMeta
+    items: list[Raw] | None = None
+
+
+class _Event(Struct):
+    type: str
+    object: Raw
+
+
+_decode_page = msgspec.json.Decoder(_Page).decode
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class Reflector(Generic[T]):
+    def __init__(self, client: Client, source: Source[T], namespace: str | None, sink: Sink[T]) -> None:
+        self._client = client
+        self._source = source
+        self._namespace = namespace
+        self._sink = sink
+        self._path = path(source.resource, namespace)
+        self._selectors = {"labelSelector": source.labels, "fieldSelector": source.fields}
+        self._version = ""  # Where the next watch resumes; empty when a list must come first.
+        self.synced = anyio.Event()
+        self.served = False
+        self.error: ApiError | None = None  # Why the cache is not following the server, while it is not.
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            began = anyio.current_time()
+            try:
+                if not self._version:
+                    await self._list()
+                await self._watch()
+            except ApiError as error:
+                self._failed(error)
+            else:
+                WATCH_RESTARTS.labels(self._source.resource.kind, "Ended").inc()
+            failures = 0 if anyio.current_time() - began > HEALTHY_SECONDS and not self.error else failures + 1
+            if failures:
+                await anyio.sleep(exponential(failures, 0.05, MAX_BACKOFF) * random.uniform(0.5, 1.0))
+
+    def _failed(self, error: ApiError) -> None:
+        kind = self._source.resource.kind
+        if self._source.optional and error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+            self._version, self.error = "", None
+            self._listed([], served=False)
+            return
+        # 410: our version is compacted away. 504: it is ahead of the server, as after an etcd restore.
+        if error.code in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+            self._version = ""
+        WATCH_RESTARTS.labels(kind, error.reason or "Error").inc()
+        if error.code != HTTPStatus.GONE:
+            self.error = error
+            log.warning("watch_failed", kind=kind, namespace=self._namespace, error=error.message)
+
+    async def _list(self) -> None:
+        """Gather every page before showing any, so that readers never see half of the objects."""
+        objects: list[T] = []
+        params = {**self._selectors, "limit": str(PAGE_SIZE)}
+        while True:
+            page = _decode_page(
+                await self._client.request("GET", self._path, params=params, headers=self._accept("List"))
+            )
+            objects += map(self._source.decode, page.items or ())
+            if not page.metadata.next_page:
+                break
+            params["continue"] = page.metadata.next_page
+        self._version = page.metadata.version
+        self._listed(objects, served=True)
+
+    def _listed(self, objects: list[T], *, served: bool) -> None:
+        self.served = served
+        self._sink.replace(self._namespace, objects)
+        self.synced.set()
+
+    async def _watch(self) -> None:
+        seconds = random.randint(*WATCH_SECONDS)
+        params = {
+            **self._selectors,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": str(seconds),
+        }
+        async with self._client.stream(
+            "GET", self._path, params=params, headers=self._accept(), timeout=seconds + WATCH_OVERRUN
+        ) as response:
+            if response.status != HTTPStatus.OK:
+                raise refusal(response.status, await response.read())
+            self.error = None
+            async with aclosing(_lines(response.content)) as chunks:
+                async for lines in chunks:
+                    for line in lines:
+                        self._handle(_decode_event(line))
+
+    def _handle(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            raise refusal(HTTPStatus.INTERNAL_SERVER_ERROR, event.object)
+        if event.type == "BOOKMARK":
+            self._version = _decode_page(event.object).metadata.version
+            return
+        obj = self._source.decode(event.object)
+        self._version = obj.resource_version
+        if event.type == "DELETED":
+            self._sink.remove(obj)
+        else:
+            self._sink.put(obj)
+
+    def _accept(self, suffix: str = "") -> dict[str, str]:
+        if not self._source.metadata_only:
+            return {}
+        return {"Accept": f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"}
+
+
+async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[list[bytes], None]:
+    """Whole lines of any length, as many as have arrived. A cut-off last line is dropped."""
+    partial: list[bytes] = []
+    async for chunk in content.iter_any():
+        partial.append(chunk)
+        if b"\n" in chunk:
+            *lines, rest = b"".join(partial).split(b"\n")
+            partial = [rest]
+            yield lines
