@@ -1,0 +1,1 @@
+"""The ray.io types, their validation, and the CRDs generated from them."""
