@@ -14,7 +14,8 @@ from prometheus_client import REGISTRY, Histogram, Metric
 from prometheus_client.exposition import choose_encoder
 
 from rayop.errors import StartupError
-from rayop.settings.model import Settings, split_address
+from rayop.settings.model import Settings
+from rayop.settings.values import split_address
 
 Check = Callable[[], str | None]
 """Returns what is wrong, or None."""
@@ -30,7 +31,7 @@ LOOP_LAG = Histogram(
 @asynccontextmanager
 async def serve(settings: Settings, healthy: Check, ready: Check) -> AsyncIterator[None]:
     """Serve the endpoints inside the block. The address "0" turns a listener off."""
-    listeners = [
+    listeners: list[tuple[str, str, dict[str, Handler]]] = [
         ("--metrics-addr", settings.metrics_addr, {"/metrics": _metrics}),
         ("--health-probe-bind-address", settings.probe_addr, {"/healthz": _probe(healthy), "/readyz": _probe(ready)}),
     ]

@@ -1,0 +1,36 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from rayop import VERSION
+from rayop.cli.crds import crds
+
+app = typer.Typer(
+    help="A Kubernetes operator for Ray that replaces KubeRay with no change to manifests.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"rayop {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+# Here for --help alone: `main` starts it directly, and it parses its own Go-style flags.
+app.command("run", help="Run the operator, in a cluster or against the current kubeconfig.")(lambda: None)
+app.command()(crds)

@@ -1,0 +1,33 @@
+"""KubeRay's settings that rayop does not act on. Each one's help says why, and is shown to whoever sets it."""
+
+from typing import Annotated
+
+from rayop.settings.option import Option
+from rayop.settings.values import SWITCH, TEXT
+
+_NO_SCHEDULERS = "rayop does not support batch schedulers"
+
+
+class Refused:
+    """To run on without these would misplace or block workloads, so asking for one stops the start."""
+
+    batch_scheduler: Annotated[str, Option(TEXT, _NO_SCHEDULERS, "batch-scheduler", "batchScheduler")]
+    enable_batch_scheduler: Annotated[
+        bool, Option(SWITCH, _NO_SCHEDULERS, "enable-batch-scheduler", "enableBatchScheduler")
+    ]
+    enable_webhooks: Annotated[bool, Option(SWITCH, "rayop serves no admission webhooks", env="ENABLE_WEBHOOKS")]
+
+
+class Ignored:
+    """Nothing is lost without these, so setting one gives a warning."""
+
+    forced_cluster_upgrade: Annotated[
+        bool, Option(SWITCH, "set spec.upgradeStrategy on each RayCluster", "forced-cluster-upgrade")
+    ]
+    requeue_seconds: Annotated[
+        str, Option(TEXT, "rayop acts on changes and does not poll", env="RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV")
+    ]
+    zap_devel: Annotated[bool, Option(SWITCH, "use --zap-log-level and --log-stdout-encoder", "zap-devel")]
+    zap_encoder: Annotated[str, Option(TEXT, "use --log-stdout-encoder", "zap-encoder")]
+    zap_stacktrace_level: Annotated[str, Option(TEXT, "unexpected errors always have one", "zap-stacktrace-level")]
+    zap_time_encoding: Annotated[str, Option(TEXT, "times are always ISO 8601", "zap-time-encoding")]
