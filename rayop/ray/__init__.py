@@ -1,0 +1,1 @@
+"""Ray's HTTP APIs, and the poller that talks to them beside the reconcile loop."""
