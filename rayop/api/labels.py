@@ -44,3 +44,4 @@ INGRESS_CLASS = "kubernetes.io/ingress.class"
 # Finalizers.
 REDIS_CLEANUP_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
 RAYJOB_FINALIZER = "ray.io/rayjob-finalizer"
+RAYSERVICE_FINALIZER = "ray.io/rayservice-finalizer"

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from msgspec import field
+
 from rayop.api.base import Model, doc, rule
 from rayop.kube.meta import Json
 
@@ -18,7 +20,9 @@ class RayClusterUpgradeStrategy(Model, frozen=True):
 class AuthOptions(Model, frozen=True):
     mode: Annotated[Literal["disabled", "token"] | None, doc("Whether Ray demands a token. Unset means token.")] = None
     secret_name: Annotated[str, doc("Your own Secret, with the token under auth_token. Unset: one is generated.")] = ""
-    enable_k8s_token_auth: Annotated[bool, doc("Use service account tokens, checked by Kubernetes. Ray 2.55+.")] = False
+    enable_k8s_token_auth: Annotated[bool, doc("Use service account tokens, checked by Kubernetes. Ray 2.55+.")] = (
+        field(default=False, name="enableK8sTokenAuth")
+    )
 
 
 class AutoscalerOptions(Model, frozen=True):

@@ -1,0 +1,162 @@
+"""YAML text as JSON values, with the meaning that kubectl and Go operators give it."""
+
+import base64
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+MAX_CHARACTERS = 32 * 2**20
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 1_000_000
+
+_WORDS: dict[str, bool | None] = {
+    spelling: value
+    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "~ null"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9][0-9]{0,19}|0)")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = {_TAG + name for name in ("bool", "int", "float", "null")}
+
+
+class YamlError(ValueError):
+    """Says where the text is wrong without quoting it, since it may hold secrets."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(f"line {line}: {message}" if line else message)
+        self.line = line
+
+
+def load(text: str) -> Any:
+    """The first document that is not empty, or None. Later ones are ignored, as they are in Go."""
+    return next(_documents(text), None)
+
+
+def load_all(text: str) -> list[Any]:
+    """Every document that is not empty."""
+    return list(_documents(text))
+
+
+def load_mapping(text: str) -> dict[str, Any]:
+    """Like `load`, for text that must be a mapping or empty."""
+    value = load(text)
+    if not isinstance(value, dict | None):
+        raise YamlError("expected a mapping of keys to values")
+    return value or {}
+
+
+def _documents(text: str) -> Iterator[Any]:
+    if len(text) > MAX_CHARACTERS:
+        raise YamlError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+    # Only the parser is PyYAML's: its own types differ from Go's, and it expands aliases without limit.
+    builder = _Builder(yaml.parse(text, Loader=yaml.CSafeLoader))
+    try:
+        for event in builder.events:
+            if isinstance(event, yaml.NodeEvent) and (value := builder.value(event, depth=0)) is not None:
+                yield value
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        opened = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        raise YamlError(f"{error.problem}{opened}", line) from None
+    except yaml.reader.ReaderError as error:
+        raise YamlError(error.reason, text.encode()[: error.position].count(b"\n") + 1) from None
+
+
+@dataclass
+class _Builder:
+    events: Iterator[yaml.Event]
+    anchors: dict[str, Any] = field(default_factory=dict)
+    aliased_values: int = 0
+    aliased_characters: int = 0
+
+    def value(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise _error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise _error(event, "the alias names no earlier anchor")
+            return self._copy(self.anchors[event.anchor], event, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            value = _scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, depth + 1) for item in self._children()]
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for event in self._children():
+            key, value = self.value(event, depth), self.value(next(self.events), depth)
+            if key != "<<" or getattr(event, "style", ""):
+                mapping[_key(key, event)] = value
+                continue
+            # As in Go, a merge overwrites the keys above it, and the first of several sources wins.
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise _error(event, "<< needs a mapping or a list of mappings")
+                mapping.update(source)
+        return mapping
+
+    def _copy(self, value: Any, event: Any, depth: int) -> Any:
+        self.aliased_values += 1
+        self.aliased_characters += len(value) if isinstance(value, str) else 0
+        if self.aliased_values > MAX_ALIASED_VALUES or self.aliased_characters > MAX_CHARACTERS or depth > MAX_DEPTH:
+            limits = f"{MAX_ALIASED_VALUES:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
+            raise _error(event, f"aliases expand past the limit of {limits}")
+        if isinstance(value, dict):
+            return {self._copy(key, event, depth): self._copy(item, event, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._copy(item, event, depth + 1) for item in value]
+        return value
+
+
+def _scalar(event: Any) -> Any:
+    text: str = event.value
+    if event.tag == _TAG + "binary":
+        try:
+            return base64.b64decode(text).decode(errors="replace")
+        except ValueError:
+            raise _error(event, "a !!binary value must be base64") from None
+    if event.tag not in _TYPED_TAGS and (event.tag or event.style):
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    if _NOT_FINITE.fullmatch(text):
+        raise _error(event, "JSON has no infinity or NaN: put the value in quotes")
+    return _number(text) if text[0] in "+-.0123456789" else text
+
+
+def _number(text: str) -> int | float | str:
+    digits = text if text[0] == "." else text.replace("_", "")
+    if _INTEGER.fullmatch(digits):
+        integer = int(digits, 8 if re.match(r"[-+]?0[0-7]", digits) else 0)
+        if -(2**63) <= integer < 2**64:
+            return integer
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        # Go writes a whole float without its fraction, so `replicas: 1e3` is an integer to whoever reads the JSON.
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return text
+
+
+def _key(key: Any, event: Any) -> str:
+    if isinstance(key, dict | list | None):
+        raise _error(event, "a key must be text, a number or a boolean")
+    return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _error(event: Any, message: str) -> YamlError:
+    return YamlError(message, event.start_mark.line + 1)
