@@ -68,7 +68,7 @@ class Credentials:
                 self.namespace = (await anyio.Path(POD_NAMESPACE).read_text()).strip()
             else:
                 loader = await load_kube_config(self._kubeconfig, client_configuration=configuration)
-                self.namespace = loader.current_context["context"].get("namespace", "default")
+                self.namespace = (loader.current_context or {})["context"].get("namespace", "default")
                 if expiry := getattr(loader, "exec_plugin_expiry", None):
                     lifetime = max(RETRY_SECONDS, 0.8 * (expiry - datetime.now(UTC)).total_seconds())
         self.configuration = configuration

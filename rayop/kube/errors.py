@@ -4,6 +4,8 @@ from http import HTTPStatus
 
 import msgspec
 
+from rayop.kube.meta import Resource
+
 
 class ApiError(Exception):
     """A refusal by the API server or, with code 0, no answer from it."""
@@ -20,8 +22,22 @@ class ApiError(Exception):
         return self.code == 0 or self.code >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
-class Fenced(Exception):
+class Fenced(ApiError):
     """A write was withheld because this process may no longer be the leader."""
+
+    def __init__(self) -> None:
+        super().__init__(HTTPStatus.LOCKED, "NotLeader", "this process no longer holds the lease")
+
+
+class Unusable(Exception):
+    """The first use of a resource failed in a way that waiting will not mend."""
+
+    CODES = (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+
+    def __init__(self, resource: Resource, error: ApiError) -> None:
+        super().__init__(error.message)
+        self.resource = resource
+        self.error = error
 
 
 class _Status(msgspec.Struct):

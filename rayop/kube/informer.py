@@ -6,8 +6,7 @@ from typing import Generic
 import anyio
 
 from rayop.kube.client import Client
-from rayop.kube.errors import ApiError
-from rayop.kube.reflector import Reflector, Source
+from rayop.kube.reflector import Outage, Reflector, Source
 from rayop.kube.store import Store, T
 
 # Called with the old and the new object, after the store has changed. None on one side is an addition or a deletion.
@@ -19,7 +18,8 @@ class Informer(Generic[T]):
         self.resource = source.resource
         self.store: Store[T] = Store()
         self._handlers: list[Handler[T]] = []
-        self._reflectors = [Reflector(client, source, namespace, self) for namespace in namespaces or [None]]
+        scopes: Sequence[str | None] = namespaces or [None]
+        self._reflectors = [Reflector(client, source, namespace, self) for namespace in scopes]
 
     def subscribe(self, handler: Handler[T]) -> None:
         self._handlers.append(handler)
@@ -31,11 +31,16 @@ class Informer(Generic[T]):
 
     async def wait_synced(self) -> None:
         for reflector in self._reflectors:
-            await reflector.synced.wait()
+            await reflector.listed.wait()
+
+    def relist(self) -> None:
+        """Make `wait_synced` wait until the cache shows every write that was made before now."""
+        for reflector in self._reflectors:
+            reflector.relist()
 
     @property
     def synced(self) -> bool:
-        return all(reflector.synced.is_set() for reflector in self._reflectors)
+        return all(reflector.synced for reflector in self._reflectors)
 
     @property
     def served(self) -> bool:
@@ -43,8 +48,8 @@ class Informer(Generic[T]):
         return any(reflector.served for reflector in self._reflectors)
 
     @property
-    def error(self) -> ApiError | None:
-        return next((reflector.error for reflector in self._reflectors if reflector.error), None)
+    def outage(self) -> Outage | None:
+        return next((reflector.outage for reflector in self._reflectors if reflector.outage), None)
 
     def replace(self, namespace: str | None, objects: list[T]) -> None:
         """Take a fresh list. Whatever it lacks was deleted while no watch was open."""

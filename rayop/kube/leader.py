@@ -14,7 +14,7 @@ import msgspec
 import structlog
 
 from rayop.kube.client import Client
-from rayop.kube.errors import ApiError
+from rayop.kube.errors import ApiError, Unusable
 from rayop.kube.informer import Informer
 from rayop.kube.kinds import LEASE
 from rayop.kube.meta import Json, Key, micro_time
@@ -116,6 +116,8 @@ class Election:
                 else:
                     self._held = await self._client.update(LEASE, self._key, body)
             except ApiError as error:
+                if not self._held and error.code in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                    raise Unusable(LEASE, error) from error
                 if error.code != HTTPStatus.CONFLICT:
                     log.warning("lease_not_written", error=error.message)
                 return False

@@ -28,6 +28,13 @@ class Resource(NamedTuple):
         return self.api_version.rpartition("/")[0]
 
 
+class Target(NamedTuple):
+    """One object's address."""
+
+    resource: Resource
+    key: Key
+
+
 class OwnerReference(Struct, frozen=True, rename="camel", omit_defaults=True):
     api_version: str
     kind: str
@@ -75,6 +82,10 @@ class Identified(Struct, frozen=True):
     @property
     def resource_version(self) -> str:
         return self.metadata.resource_version
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
 
 
 class Condition(Struct, frozen=True, rename="camel", omit_defaults=True):

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Generic, Protocol
+from typing import Generic, NamedTuple, Protocol
 
 import aiohttp
 import anyio
@@ -14,7 +14,7 @@ import structlog
 from msgspec import Raw, Struct
 
 from rayop.kube.client import Client, path
-from rayop.kube.errors import ApiError, refusal
+from rayop.kube.errors import ApiError, Unusable, refusal
 from rayop.kube.meta import Resource
 from rayop.kube.store import T
 from rayop.metrics.rest import WATCH_RESTARTS
@@ -40,6 +40,13 @@ class Source(Generic[T]):
     fields: str = ""
     metadata_only: bool = False
     optional: bool = False  # Its API may be absent, or not granted to us; that reads as an empty list.
+
+
+class Outage(NamedTuple):
+    """Why, and since when, a cache has not been following the server."""
+
+    error: ApiError
+    since: float
 
 
 class Sink(Protocol[T]):
@@ -76,11 +83,25 @@ class Reflector(Generic[T]):
         self._path = path(source.resource, namespace)
         self._selectors = {"labelSelector": source.labels, "fieldSelector": source.fields}
         self._version = ""  # Where the next watch resumes; empty when a list must come first.
-        self.synced = anyio.Event()
+        self._attempt = anyio.CancelScope()
+        self.listed = anyio.Event()
+        self.synced = False
         self.served = False
-        self.error: ApiError | None = None  # Why the cache is not following the server, while it is not.
+        self.outage: Outage | None = None
 
     async def run(self) -> None:
+        while True:
+            with anyio.CancelScope() as self._attempt:
+                await self._follow()
+            self._version = ""
+
+    def relist(self) -> None:
+        """Start over. `listed` is set once a list that began after this call is in the cache."""
+        if self.listed.is_set():
+            self.listed = anyio.Event()
+        self._attempt.cancel()
+
+    async def _follow(self) -> None:
         failures = 0
         while True:
             began = anyio.current_time()
@@ -92,22 +113,24 @@ class Reflector(Generic[T]):
                 self._failed(error)
             else:
                 WATCH_RESTARTS.labels(self._source.resource.kind, "Ended").inc()
-            failures = 0 if anyio.current_time() - began > HEALTHY_SECONDS and not self.error else failures + 1
+            failures = 0 if anyio.current_time() - began > HEALTHY_SECONDS and not self.outage else failures + 1
             if failures:
                 await anyio.sleep(exponential(failures, 0.05, MAX_BACKOFF) * random.uniform(0.5, 1.0))
 
     def _failed(self, error: ApiError) -> None:
         kind = self._source.resource.kind
         if self._source.optional and error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
-            self._version, self.error = "", None
+            self._version, self.outage = "", None
             self._listed([], served=False)
             return
+        if not self.synced and error.code in Unusable.CODES:
+            raise Unusable(self._source.resource, error) from error
         # 410: our version is compacted away. 504: it is ahead of the server, as after an etcd restore.
         if error.code in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
             self._version = ""
         WATCH_RESTARTS.labels(kind, error.reason or "Error").inc()
         if error.code != HTTPStatus.GONE:
-            self.error = error
+            self.outage = Outage(error, self.outage.since if self.outage else anyio.current_time())
             log.warning("watch_failed", kind=kind, namespace=self._namespace, error=error.message)
 
     async def _list(self) -> None:
@@ -128,7 +151,9 @@ class Reflector(Generic[T]):
     def _listed(self, objects: list[T], *, served: bool) -> None:
         self.served = served
         self._sink.replace(self._namespace, objects)
-        self.synced.set()
+        self.synced = True
+        if not self._attempt.cancel_called:
+            self.listed.set()
 
     async def _watch(self) -> None:
         seconds = random.randint(*WATCH_SECONDS)
@@ -144,7 +169,7 @@ class Reflector(Generic[T]):
         ) as response:
             if response.status != HTTPStatus.OK:
                 raise refusal(response.status, await response.read())
-            self.error = None
+            self.outage = None
             async with aclosing(_lines(response.content)) as chunks:
                 async for lines in chunks:
                     for line in lines:

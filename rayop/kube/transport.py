@@ -29,7 +29,7 @@ HEADERS = {"User-Agent": f"rayop/{VERSION}", "Accept": "application/json", "Cont
 class Transport:
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, limit: TokenBucket | None) -> None:
         configuration = credentials.configuration
-        self.server: str = configuration.host.rstrip("/")
+        self.server = str(configuration.host).rstrip("/")
         self.namespace = credentials.namespace  # The pod's, or that of the kubeconfig's context.
         self.may_write: Callable[[], bool] = lambda: True
         self._session = session
