@@ -63,11 +63,14 @@ def read_file(path: Path, warn: Warn) -> Found:
 
 def _configuration(path: Path) -> dict[str, Any]:
     try:
-        document = yamltext.load(path.read_bytes())
+        documents = yamltext.load_all(path.read_text(encoding="utf-8"))
     except OSError as error:
         raise StartupError(f"cannot read {path} ({error.strerror}): check --config") from error
-    except yamltext.YamlError as error:
+    except (yamltext.YamlError, UnicodeError) as error:
         raise StartupError(f"cannot read {path}: {error}") from error
+    if len(documents) > 1:
+        raise StartupError(f"{path} has {len(documents)} documents: keep only the Configuration")
+    document = documents[0] if documents else None
     if not isinstance(document, dict) or any(document.get(key) != value for key, value in FILE_HEADER.items()):
         header = " and ".join(f"`{key}: {value}`" for key, value in FILE_HEADER.items())
         raise StartupError(f"{path} is not a Configuration: it must have {header}")
