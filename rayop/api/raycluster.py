@@ -50,6 +50,11 @@ class GroupSpec(Model, frozen=True, kw_only=True):
         container: Json = self.template["spec"]["containers"][0]
         return container
 
+    @property
+    def restarts_containers(self) -> bool:
+        """Whether the template itself asks for restarts."""
+        return self.template["spec"].get("restartPolicy", "") not in ("", "Never")
+
     def env(self, name: str) -> Json | None:
         """The Ray container's entry for an environment variable. The last of a name wins, as in a pod."""
         return next((entry for entry in reversed(self.ray_container.get("env", ())) if entry["name"] == name), None)
@@ -60,6 +65,12 @@ class HeadGroupSpec(GroupSpec, frozen=True, kw_only=True):
     head_service: Annotated[Json | None, doc("A Service to build the head Service from.", embeds="Service")] = None
     enable_ingress: Annotated[bool, doc("Expose the dashboard with an Ingress, or a Route on OpenShift.")] = False
     ingress_options: Annotated[IngressOptions | None, doc("The host, path and TLS of that Ingress.")] = None
+
+    @property
+    def has_serve_port(self) -> bool:
+        """A Ray container that declares no port at all gets Ray's usual ones, the serve port among them."""
+        names = [port.get("name", "") for port in self.ray_container.get("ports", ())]
+        return not names or any(name == "serve" or name.startswith("serve-") for name in names)
 
 
 class ScaleStrategy(Model, frozen=True):
@@ -149,6 +160,11 @@ class RayClusterSpec(Model, frozen=True):
     def ray_at_least(self, major: int, minor: int) -> bool:
         """False when `rayVersion` is missing or is not a number."""
         return (version.parse(self.ray_version) or (0, 0, 0)) >= (major, minor, 0)
+
+    def needs_ray(self, major: int, minor: int) -> str:
+        """The complaint for when `ray_at_least` is false."""
+        found = repr(self.ray_version) if self.ray_version else "unset"
+        return f"needs Ray {major}.{minor} or newer, and rayVersion is {found}"
 
     def fault_tolerance(self, annotations: dict[str, str]) -> Backend | None:
         """The GCS backend of a cluster with this spec and these annotations. None: no fault tolerance."""

@@ -44,7 +44,7 @@ class DeletionRule(Model, frozen=True):
 
 class DeletionStrategy(Model, frozen=True):
     deletion_rules: Annotated[
-        tuple[DeletionRule, ...], doc("Deletions, each with its outcome and delay.", atomic=True, minItems=1)
+        tuple[DeletionRule, ...], doc("Deletions, each with its outcome and delay.", minItems=1)
     ] = ()
     on_success: Annotated[DeletionPolicy | None, doc("Deprecated: what to delete after a success.")] = None
     on_failure: Annotated[DeletionPolicy | None, doc("Deprecated: what to delete after a failure.")] = None
