@@ -1,0 +1,76 @@
+"""Ray's autoscaler: its container beside the head, and what it needs of every pod."""
+
+from rayop.api.options import AutoscalerOptions
+from rayop.kube.meta import Json
+from rayop.resources import names
+from rayop.resources.auth import authenticate
+from rayop.resources.containers import (
+    default_env,
+    field_variable,
+    fixed_resources,
+    mount_at,
+    mount_volume,
+    set_env,
+    shell,
+    variable,
+)
+from rayop.resources.draft import Draft
+from rayop.resources.env import CLUSTER_IDENTITY
+
+_START = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
+_SESSION_DIRECTORY = "/tmp/ray"
+
+
+def select_autoscaler_version(pod: Draft) -> None:
+    version = pod.cluster.spec.autoscaler_version
+    if not pod.cluster.spec.autoscaling or version is None:
+        return
+    if pod.is_head:
+        set_env(pod.ray, variable("RAY_enable_autoscaler_v2", "true" if version == "v2" else "false"))
+    if version == "v2":
+        pod.spec["restartPolicy"] = "Never"  # It takes each pod for one Ray node, and a restart would make a second.
+
+
+def add_autoscaler(pod: Draft) -> None:
+    if not (pod.is_head and pod.cluster.spec.autoscaling):
+        return
+    options = pod.cluster.spec.autoscaler_options or AutoscalerOptions()
+    container = _container(pod, options)
+    authenticate(pod.cluster, pod.spec, container)
+    set_env(container, *options.env)
+    _share_session_directory(pod, container)
+    pod.spec["containers"].append(container)
+    pod.spec["serviceAccountName"] = names.autoscaler_account(pod.cluster)
+
+
+def _container(pod: Draft, options: AutoscalerOptions) -> Json:
+    security_context = pod.ray.get("securityContext") if options.security_context is None else options.security_context
+    fields = {
+        "name": "autoscaler",
+        "image": options.image or pod.ray.get("image"),
+        "imagePullPolicy": options.image_pull_policy or "IfNotPresent",
+        "command": list(options.command) or shell(pod.settings),
+        "args": list(options.args) or [_START],
+        "resources": fixed_resources("500m", "512Mi") if options.resources is None else options.resources,
+        "securityContext": security_context,
+        "env": [
+            *CLUSTER_IDENTITY,
+            field_variable("RAY_HEAD_POD_NAME", "metadata.name"),
+            variable("KUBERAY_CRD_VER", "v1"),
+            variable("KUBERAY_GEN_AUTOSCALER_START_CMD", _START),
+        ],
+        "envFrom": list(options.env_from) or None,
+        "volumeMounts": list(options.volume_mounts),
+    }
+    return {field: value for field, value in fields.items() if value is not None}
+
+
+def _share_session_directory(pod: Draft, container: Json) -> None:
+    """The autoscaler writes its logs into Ray's session directory, from where the dashboard and drivers show them."""
+    mount_volume(pod.spec, pod.ray, {"name": "ray-logs", "emptyDir": {}}, _SESSION_DIRECTORY)
+    if not mount_at(container, _SESSION_DIRECTORY):
+        shared = mount_at(pod.ray, _SESSION_DIRECTORY) or {}
+        container["volumeMounts"].append(shared)
+        # A path such as `$(POD_NAME)` is expanded from the environment of the container that mounts it.
+        path = shared.get("subPathExpr", "")
+        default_env(container, *(entry for entry in pod.ray.get("env", ()) if f"$({entry['name']})" in path))
