@@ -30,8 +30,8 @@ class Target:
         return cls(namespace, address, f"services/{service}:{address.rpartition(':')[2]}", token_secret)
 
     @classmethod
-    def pod(cls, namespace: str, name: str, ip: str, port: int) -> "Target":
-        return cls(namespace, f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}", f"pods/{name}:{port}")
+    def pod(cls, namespace: str, name: str, ip: str, port: int, token_secret: str | None = None) -> "Target":
+        return cls(namespace, f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}", f"pods/{name}:{port}", token_secret)
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ def submit_job(target: Target, submission: Json) -> Call[Verdict]:
 
 def stop_job(target: Target, job_id: str, epoch: Hashable = None) -> Call[Verdict]:
     """Ray accepts at once, and the job ends a little later."""
-    return Call(target, "POST", f"{_job_path(job_id)}/stop", _decode_stop, timeout=10.0, epoch=epoch)
+    return Call(target, "POST", f"{_job_path(job_id)}/stop", _decode_stop, epoch=epoch)
 
 
 def _job_path(job_id: str) -> str:

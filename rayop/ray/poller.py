@@ -19,7 +19,7 @@ from rayop.settings.model import Settings
 
 log = structlog.get_logger()
 
-POLLS_PER_SECOND = 300  # Over all calls, which bounds the poller's CPU however large the fleet.
+POLLS_PER_SECOND = 400  # Over all calls, which bounds the poller's CPU however large the fleet.
 _MAX_STRETCH = 4
 _STRETCH_SECONDS = 30
 _MIN_BACKOFF, _MAX_BACKOFF = 0.25, 10.0
