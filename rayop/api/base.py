@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from rayop.kube.meta import Condition, Json, ObjectMeta, Resource
+from rayop.kube.meta import Condition, Identified, Json, ObjectMeta, Resource
 
 API_VERSION = "ray.io/v1"
 MAX_INT32 = 2**31 - 1
@@ -61,13 +61,12 @@ Conditions = Annotated[tuple[Condition, ...], doc("What is true of the object no
 ObservedGeneration = Annotated[int, doc("The metadata.generation that this status describes.", format="int64")]
 
 
-class Custom(Model, Generic[Spec, Status], frozen=True):
+class Custom(Model, Identified, Generic[Spec, Status], frozen=True):
     """A ray.io object. With `unreadable` set, `spec` is a blank that keeps only `suspend` and `managed_by`."""
 
     resource: ClassVar[Resource]
     blank_spec: ClassVar[Json]
 
-    metadata: ObjectMeta
     spec: Spec
     status: Status
     unreadable: Problem | None = None

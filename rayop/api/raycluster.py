@@ -117,7 +117,7 @@ class RayClusterSpec(Model, frozen=True):
         doc("The groups of worker pods."),
     ] = ()
     ray_version: Annotated[str, doc("The version of Ray in the images. It picks probes and features, not images.")] = ""
-    suspend: Annotated[bool, doc("Remove every pod until it is unset.")] = False
+    suspend: Annotated[bool | None, doc("Remove every pod until it is unset.")] = None
     managed_by: ManagedBy = None
     upgrade_strategy: Annotated[RayClusterUpgradeStrategy | None, doc("What an edit does to running pods.")] = None
     head_service_annotations: Annotated[dict[str, str], doc("Annotations for the head Service.")] = {}

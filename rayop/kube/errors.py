@@ -17,6 +17,11 @@ class ApiError(Exception):
         self.message = message
 
     @property
+    def stale(self) -> bool:
+        """Whether the object changed, or went, after the read that a write was based on."""
+        return self.code in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+    @property
     def unclear(self) -> bool:
         """Whether a write that failed this way may have been applied all the same."""
         return self.code == 0 or self.code >= HTTPStatus.INTERNAL_SERVER_ERROR

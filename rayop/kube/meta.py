@@ -65,9 +65,12 @@ class ObjectMeta(Struct, frozen=True, rename="camel", omit_defaults=True):
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    def controlled_by(self, uid: str) -> bool:
+        return (owner := self.controller) is not None and owner.uid == uid
+
 
 class Identified(Struct, frozen=True):
-    """An object with its metadata, and the three parts of it that a cache needs."""
+    """An object with its metadata, and the parts of it that caches and controllers ask for."""
 
     metadata: ObjectMeta
 
@@ -82,6 +85,10 @@ class Identified(Struct, frozen=True):
     @property
     def resource_version(self) -> str:
         return self.metadata.resource_version
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return self.metadata.controller
 
     @property
     def terminating(self) -> bool:

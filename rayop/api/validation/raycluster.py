@@ -16,6 +16,11 @@ def problems(cluster: RayCluster, settings: Settings) -> list[Problem]:
     return [*name_problems(metadata.name, MAX_NAME_LENGTH), *in_spec]
 
 
+def is_buildable(cluster: RayCluster) -> bool:
+    """Whether builders can read the spec, even if it has problems."""
+    return not (malformed(cluster) or any(groups.unusable(cluster.spec, "spec")))
+
+
 def warnings(cluster: RayCluster, settings: Settings) -> list[Problem]:
     """Empty while there are problems."""
     if problems(cluster, settings):

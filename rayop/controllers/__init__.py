@@ -1,0 +1,1 @@
+"""The shared reconcile loop, and a package for each ray.io kind."""

@@ -1,0 +1,161 @@
+"""Carries out a plan, for any kind: bounded parallel writes, their expectations and events, and one status write."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+import structlog
+
+from rayop.api.base import Custom
+from rayop.controllers.memory import Memory
+from rayop.controllers.plan import Batch, Event, Failure, Fault, Plan, Step
+from rayop.controllers.status import StatusWriter
+from rayop.controllers.writer import Outcome, Writer
+from rayop.expectations import Expectations
+from rayop.kube.client import Client
+from rayop.kube.errors import ApiError
+from rayop.kube.events import Recorder
+from rayop.kube.meta import Json, Resource
+from rayop.queue.fair import FairSlots
+
+log = structlog.get_logger()
+
+WRITERS = 32
+FIRST_WAVE = 8  # A batch starts with this many, so that a quota's refusal stays cheap.
+NAMES_SHOWN = 5
+
+
+@dataclass(slots=True)
+class Writers:
+    """The write capacity that all controllers share."""
+
+    client: Client
+    recorder: Recorder
+    slots: FairSlots = field(default_factory=lambda: FairSlots(WRITERS))
+    closed: bool = False  # Set at shutdown: writes under way finish, and no other starts.
+
+
+@dataclass(slots=True)
+class Applied:
+    faults: list[Fault] = field(default_factory=list)
+    replan: bool = False  # Something was learnt that no watch will announce.
+    retry: bool = False  # The object's own write failed.
+
+
+@dataclass(slots=True)
+class _Progress:
+    waiting: deque[Step]
+    written: list[str] = field(default_factory=list)
+    error: ApiError | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Pass:
+    obj: Custom[Any, Any]
+    memory: Memory
+    writer: Writer
+    result: Applied
+
+
+class Applier:
+    def __init__(self, writers: Writers, expectations: Expectations, resource: Resource) -> None:
+        self._writers = writers
+        self._expectations = expectations
+        self._status = StatusWriter(writers.client, expectations, resource)
+
+    async def review_overdue(self, obj: Custom[Any, Any], memory: Memory) -> None:
+        writer = Writer(self._writers.client, self._expectations, obj.key, memory)
+        for target, expectation in self._expectations.overdue(obj.key, anyio.current_time()).items():
+            if self._expectations.awaits(obj.key, target):
+                await writer.review(target, expectation)
+
+    async def apply(self, obj: Custom[Any, Any], plan: Plan, memory: Memory) -> Applied:
+        """Call this with no wait since the cache was read."""
+        now, unsettled = anyio.current_time(), self._expectations.unsettled(obj.key)
+        planned = [batch for batch in plan.batches if batch.steps]
+        batches = [batch for batch in planned if batch.scope not in unsettled and not memory.holds_back(batch, now)]
+        recovered = memory.drop_outdated_failures({(batch.scope, batch.action) for batch in planned}, unsettled, now)
+        status = self._status.due(obj.status, plan, memory)
+        writes_own = status is not None or plan.metadata is not None
+        writer = Writer(self._writers.client, self._expectations, obj.key, memory)
+        this = _Pass(obj, memory, writer, Applied(replan=recovered))
+        for batch in batches:
+            for step in batch.steps:
+                writer.announce(batch.scope, step)
+        if batches or writes_own:
+            async with anyio.create_task_group() as tasks:
+                if writes_own:
+                    tasks.start_soon(self._write_own, this, plan, status)
+                for batch in batches:
+                    tasks.start_soon(self._run_batch, this, batch)
+        return this.result
+
+    async def _write_own(self, this: _Pass, plan: Plan, status: Json | None) -> None:
+        try:
+            async with self._writers.slots.slot(this.obj.uid):
+                changed = await self._status.write(this.obj.metadata, plan.metadata, status)
+        except ApiError as error:
+            this.result.retry = True
+            if not error.stale:
+                this.result.faults.append(Fault("FailedToUpdateStatus", error.message))
+            return
+        for event in plan.events if changed else ():
+            self._record(this, event)
+
+    async def _run_batch(self, this: _Pass, batch: Batch) -> None:
+        progress = _Progress(deque(batch.steps))
+        await self._in_parallel(this, progress, lanes=FIRST_WAVE, each=1)
+        await self._in_parallel(this, progress, lanes=WRITERS, each=len(progress.waiting))
+        for step in progress.waiting:
+            this.writer.withdraw(step)
+        if progress.written:
+            self._record(this, _success(batch, progress.written))
+        if progress.error is None:
+            this.memory.succeed(batch)
+            return
+        event = _failure(batch, progress.error)
+        failure = Failure(batch.scope, batch.action, batch.noun, progress.error.code, progress.error.message)
+        this.memory.fail(failure, anyio.current_time())
+        this.result.faults.append(Fault(event.reason, event.message, {"scope": batch.scope}))
+        this.result.replan = True
+        self._record(this, event)
+
+    async def _in_parallel(self, this: _Pass, progress: _Progress, *, lanes: int, each: int) -> None:
+        if progress.waiting and not progress.error:
+            async with anyio.create_task_group() as tasks:
+                for _ in range(min(lanes, len(progress.waiting))):
+                    tasks.start_soon(self._send, this, progress, each)
+
+    async def _send(self, this: _Pass, progress: _Progress, most: int) -> None:
+        for _ in range(most):
+            async with self._writers.slots.slot(this.obj.uid):
+                if progress.error or not progress.waiting or self._writers.closed:
+                    return
+                step = progress.waiting.popleft()
+                try:
+                    outcome = await this.writer.send(step)
+                except ApiError as error:
+                    progress.error = progress.error or error
+                    return
+            if outcome is Outcome.WRITTEN:
+                progress.written.append(step.target.key.name)
+            this.result.replan |= outcome is Outcome.STALE
+
+    def _record(self, this: _Pass, event: Event) -> None:
+        (log.warning if event.warning else log.info)("event", reason=event.reason, message=event.message)
+        self._writers.recorder.record(
+            this.obj.resource, this.obj.metadata, event.action, event.reason, event.message, warning=event.warning
+        )
+
+
+def _success(batch: Batch, names: list[str]) -> Event:
+    kind, done = batch.steps[0].target.resource.kind, f"{batch.action}d"
+    shown = ", ".join(sorted(names)[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+    what = f"{kind} {shown}" if len(names) == 1 else f"{len(names)} {kind}s ({shown})"
+    return Event(batch.action, done + batch.noun, f"{done} {what}" + (f": {batch.why}" if batch.why else ""))
+
+
+def _failure(batch: Batch, error: ApiError) -> Event:
+    reason = f"FailedTo{batch.action}{batch.failed_noun or batch.noun}"
+    return Event(batch.action, reason, f"{batch.scope}: {error.message}", warning=True)

@@ -1,0 +1,71 @@
+"""Every informer and index. Standbys run them too, so that they can take over warm."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from rayop.api import labels
+from rayop.api.raycluster import RayCluster
+from rayop.controllers.children import MANAGED
+from rayop.controllers.pod import Pod
+from rayop.kube import kinds
+from rayop.kube.client import Client
+from rayop.kube.informer import Informer
+from rayop.kube.meta import Key, OwnerReference, Resource, Target
+from rayop.kube.objects import Object
+from rayop.kube.reflector import Source
+from rayop.kube.store import Cached, T
+
+_RAY_PODS = f"{labels.NODE_TYPE} in ({labels.HEAD},{labels.WORKER})"
+
+# Only what we made is cached: other people's Secrets, Services and claims cost nothing.
+_CHILDREN = (
+    Source(kinds.SERVICE, Object.decode, MANAGED),
+    Source(kinds.SECRET, Object.decode, MANAGED, metadata_only=True),
+    Source(kinds.SERVICE_ACCOUNT, Object.decode, MANAGED),
+    Source(kinds.ROLE, Object.decode, MANAGED),
+    Source(kinds.ROLE_BINDING, Object.decode, MANAGED),
+    Source(kinds.CLAIM, Object.decode, MANAGED),
+    Source(kinds.INGRESS, Object.decode, MANAGED),
+    Source(kinds.ROUTE, Object.decode, MANAGED, optional=True),
+    # By KubeRay's label, so that a Job which it started is seen as it is.
+    Source(kinds.JOB, Object.decode, f"{labels.APP_CREATED_BY}={labels.APP_LABELS[labels.APP_CREATED_BY]}"),
+)
+
+
+class Child(Cached, Protocol):
+    @property
+    def controller(self) -> OwnerReference | None: ...
+    @property
+    def terminating(self) -> bool: ...
+
+
+class Caches:
+    def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
+        self.informers: list[Informer[Any]] = []
+
+        def watch(source: Source[T]) -> Informer[T]:
+            self.informers.append(informer := Informer(client, source, namespaces))
+            return informer
+
+        self.clusters = watch(Source(RayCluster.resource, RayCluster.decode))
+        self.pods = watch(Source(kinds.POD, Pod.decode, _RAY_PODS))
+        self.children = {source.resource: watch(source) for source in _CHILDREN}
+
+        # By label, not by owner: a head that someone else made counts too.
+        self.pods_by_cluster = self.pods.store.index(lambda pod: Key(pod.key.namespace, pod.cluster))
+        self._by_owner = {kind: informer.store.index(owner_uid) for kind, informer in self.children.items()}
+
+    def child(self, target: Target) -> Object | None:
+        return self.children[target.resource].store.get(target.key)
+
+    def children_of(self, uid: str, named: Sequence[Target] = ()) -> dict[Target, Object]:
+        """What the owner controls, and whatever has one of the `named` addresses, whoever controls it."""
+        owned = {Target(kind, obj.key): obj for kind, index in self._by_owner.items() for obj in index[uid]}
+        return owned | {target: obj for target in named if (obj := self.child(target))}
+
+    def serves(self, resource: Resource) -> bool:
+        return self.children[resource].served
+
+
+def owner_uid(child: Child) -> str | None:
+    return child.controller.uid if child.controller else None

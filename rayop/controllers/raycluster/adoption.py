@@ -1,0 +1,53 @@
+"""A cluster that KubeRay built stays as it stands until its user next edits it.
+
+An annotation records the spec that it came with, and what our hash of its pods would have been.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from rayop.api.raycluster import RayCluster, ScaleStrategy
+from rayop.controllers.conditions import find
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster.words import READY
+from rayop.kube.meta import Json
+from rayop.resources.hashes import digest
+from rayop.settings.model import Settings
+
+ADOPTED = "rayop.io/adopted"
+
+
+def mark(cluster: RayCluster, pods: Iterable[Pod], cluster_hash: str, settings: Settings) -> Json | None:
+    """The metadata patch that records an adoption, if one is due."""
+    recorded = cluster.metadata.annotations.get(ADOPTED)
+    unmarked_pods = recorded is None and any(not pod.template_hash for pod in pods)
+    if not (unmarked_pods or (settings.gates.ray_cluster_status_conditions and _status_is_kuberays(cluster))):
+        return None
+    value = f"{_fingerprint(cluster)}.{cluster_hash}"
+    return {"annotations": {ADOPTED: value}} if value != recorded else None
+
+
+def holds(cluster: RayCluster) -> bool:
+    recorded = cluster.metadata.annotations.get(ADOPTED)
+    return recorded is not None and cluster.unreadable is None and recorded.partition(".")[0] == _fingerprint(cluster)
+
+
+def pods_hash(cluster: RayCluster) -> str | None:
+    return cluster.metadata.annotations.get(ADOPTED, "").partition(".")[2] or None
+
+
+def _status_is_kuberays(cluster: RayCluster) -> bool:
+    """After a hand-back KubeRay keeps our Ready condition, but does not move its generation."""
+    status = cluster.status
+    ready = find(status.conditions, READY)
+    return bool(status.conditions) and (ready is None or ready.observed_generation != status.observed_generation)
+
+
+def _fingerprint(cluster: RayCluster) -> str:
+    """What the autoscaler writes is no edit by the user."""
+    spec = cluster.spec
+    if spec.autoscaling:
+        groups = (replace(group, replicas=0, scale_strategy=ScaleStrategy()) for group in spec.worker_group_specs)
+        spec = replace(spec, worker_group_specs=tuple(groups))
+    return digest(spec)

@@ -1,0 +1,45 @@
+"""Everything that follows from a cluster's spec alone, worked out once for each edit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rayop.api.base import Problem
+from rayop.api.raycluster import RayCluster
+from rayop.api.validation import raycluster as validation
+from rayop.controllers.children import Wanted
+from rayop.controllers.raycluster.supports import wanted_children
+from rayop.controllers.raycluster.totals import Totals, totals
+from rayop.resources import hashes
+from rayop.settings.model import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Blueprint:
+    """With `problems`, the rest is blank."""
+
+    inputs: tuple[object, ...]
+    problems: Sequence[Problem] = ()
+    warnings: Sequence[Problem] = ()
+    children: Sequence[Wanted] = ()
+    totals: Totals | None = None
+    cluster_hash: str = ""
+    head_hash: str = ""
+    group_hashes: Mapping[str, str] = field(default_factory=dict)
+
+
+def draw(cluster: RayCluster, settings: Settings, *, openshift: bool, last: Blueprint | None = None) -> Blueprint:
+    meta = cluster.metadata
+    inputs = (meta.generation, meta.labels, meta.annotations, meta.finalizers, openshift)
+    if last is not None and last.inputs == inputs:
+        return last
+    if problems := validation.problems(cluster, settings):
+        return Blueprint(inputs, problems)
+    return Blueprint(
+        inputs,
+        warnings=validation.warnings(cluster, settings),
+        children=wanted_children(cluster, settings, openshift=openshift),
+        totals=totals(cluster.spec),
+        cluster_hash=hashes.cluster_hash(cluster),
+        head_hash=hashes.head_hash(cluster),
+        group_hashes={group.group_name: hashes.group_hash(cluster, group) for group in cluster.spec.worker_group_specs},
+    )

@@ -1,0 +1,138 @@
+"""The whole decision about one RayCluster: a pure function from a snapshot to a plan."""
+
+from collections.abc import Iterator, Sequence
+
+from rayop.api.base import MULTIKUEUE
+from rayop.controllers.plan import Event, Plan, earliest
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster import adoption, cleanup, steps, words
+from rayop.controllers.raycluster.head import plan_head
+from rayop.controllers.raycluster.readiness import invalid_spec
+from rayop.controllers.raycluster.snapshot import Memo, Snapshot
+from rayop.controllers.raycluster.status import is_awaited, news, status_of
+from rayop.controllers.raycluster.steps import PodPlan
+from rayop.controllers.raycluster.supports import Supports, plan_supports
+from rayop.controllers.raycluster.suspension import Phase, phase_of, plan_suspension
+from rayop.controllers.raycluster.words import Finding
+from rayop.controllers.raycluster.workers import plan_workers
+from rayop.kube.meta import Json
+
+_PASSING = ("HeadPodTerminating", "Recreating")  # Obstacles that deserve no warning.
+
+
+def plan(snapshot: Snapshot) -> Plan:
+    cluster = snapshot.cluster
+    if cluster.spec.managed_by == MULTIKUEUE:
+        return Plan()
+    if cluster.terminating:
+        return cleanup.plan_deletion(snapshot)
+    if snapshot.blueprint.problems:
+        return _plan_invalid(snapshot)
+    if metadata := _due_first(snapshot):
+        return Plan(metadata=metadata, memo=_memo(snapshot, PodPlan()))
+    return _plan_valid(snapshot)
+
+
+def _due_first(snapshot: Snapshot) -> Json | None:
+    """What must be stored on the cluster before any child is touched."""
+    cluster, settings = snapshot.cluster, snapshot.context.settings
+    adopted = adoption.mark(cluster, snapshot.own_pods, snapshot.blueprint.cluster_hash, settings)
+    return adopted or cleanup.protect(cluster, settings)
+
+
+def _plan_invalid(snapshot: Snapshot) -> Plan:
+    """Running pods are left alone, but a suspension is always honoured."""
+    phase = phase_of(snapshot)
+    pods = PodPlan() if phase is Phase.ACTIVE else plan_suspension(snapshot)
+    status = status_of(snapshot, phase, None, None, (), ())
+    return Plan(
+        pods.batches,
+        status=status,
+        urgent=True,
+        events=[*news(snapshot.cluster, words.READY, [invalid_spec(snapshot)]), *_contradiction(snapshot)],
+        wake_at=pods.wake_at,
+        memo=_memo(snapshot, pods),
+    )
+
+
+def _plan_valid(snapshot: Snapshot) -> Plan:
+    cluster, phase = snapshot.cluster, phase_of(snapshot)
+    outdated = [pod for pod in snapshot.own_pods if not pod.terminating and snapshot.is_outdated(pod)]
+    supports = _plan_supports(snapshot, outdated)
+    pods = _plan_pods(snapshot, may_create=not supports.missing) if phase is Phase.ACTIVE else plan_suspension(snapshot)
+    findings = [*_spec_findings(snapshot), *supports.findings, *pods.findings]
+    status = status_of(snapshot, phase, supports, pods.obstacle, outdated, [*findings, *_child_failures(snapshot)])
+    obstacles = [pods.obstacle] if pods.obstacle and pods.obstacle.reason not in _PASSING else []
+    return Plan(
+        [*supports.convergence.batches, *pods.batches],
+        status=status,
+        urgent=is_awaited(cluster, status),
+        events=[
+            *news(cluster, words.READY, obstacles),
+            *news(cluster, words.NEEDS_ATTENTION, findings),
+            *_contradiction(snapshot),
+        ],
+        wake_at=earliest(supports.convergence.wake_at, pods.wake_at),
+        fault=pods.fault,
+        memo=_memo(snapshot, pods),
+    )
+
+
+def _plan_supports(snapshot: Snapshot, outdated: Sequence[Pod]) -> Supports:
+    head = snapshot.head
+    return plan_supports(
+        snapshot.cluster,
+        snapshot.blueprint.children,
+        snapshot.children,
+        snapshot.context,
+        head=head if head and head.controlled_by(snapshot.cluster.uid) else None,
+        old_pods=outdated,
+        as_adopted=snapshot.as_adopted,
+    )
+
+
+def _plan_pods(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
+    if replaced := _to_recreate(snapshot):
+        obstacle = Finding("Recreating", f"{words.pods(len(replaced))} being replaced after an edit of the spec")
+        return PodPlan(
+            [steps.delete_all(replaced, "the spec changed, and its strategy is Recreate")], obstacle=obstacle
+        )
+    pods = plan_head(snapshot, may_create=may_create)
+    if pods.fault is None:
+        # Workers made now would join the wrong head, or hold their GPUs while they wait for none.
+        headless = pods.obstacle or any(failure.scope == words.HEAD for failure in snapshot.context.failures)
+        pods.absorb(plan_workers(snapshot, may_create=may_create and not headless))
+    return pods
+
+
+def _to_recreate(snapshot: Snapshot) -> list[Pod]:
+    if not snapshot.cluster.spec.recreates or snapshot.as_adopted:
+        return []
+    return [pod for pod in snapshot.own_pods if not pod.terminating and snapshot.predates_edit(pod)]
+
+
+def _spec_findings(snapshot: Snapshot) -> Iterator[Finding]:
+    for warning in snapshot.blueprint.warnings:
+        yield Finding("QuestionableRayClusterSpec", str(warning))
+    options, head = snapshot.cluster.spec.auth_options, snapshot.head
+    if options and not options.mode and head and not head.template_hash:
+        message = "spec.authOptions has no mode, so KubeRay started this head without authentication: replace the pods"
+        yield Finding("AuthenticationOff", message)
+
+
+def _child_failures(snapshot: Snapshot) -> Iterator[Finding]:
+    """Those of pods have a condition of their own."""
+    for failure in snapshot.context.failures:
+        if not words.is_pod_scope(failure.scope):
+            yield Finding(f"FailedTo{failure.action}{failure.noun}", f"{failure.scope}: {failure.message}")
+
+
+def _contradiction(snapshot: Snapshot) -> Iterator[Event]:
+    if snapshot.recorded(words.SUSPENDING) and snapshot.recorded(words.SUSPENDED):
+        message = "the status said both suspending and suspended, and is worked out anew from the pods"
+        yield Event("Validate", "InvalidRayClusterStatus", message, warning=True)
+
+
+def _memo(snapshot: Snapshot, pods: PodPlan) -> Memo:
+    streaks = {**snapshot.streaks, **pods.streaks}
+    return Memo(snapshot.blueprint, {scope: streak for scope, streak in streaks.items() if streak})

@@ -1,0 +1,111 @@
+"""The Ready condition: whether the cluster can do its work now and, if not, why."""
+
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+
+from rayop.api.raycluster import WorkerGroupSpec
+from rayop.controllers.children import scope_of
+from rayop.controllers.conditions import condition
+from rayop.controllers.plan import Failure
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster import words
+from rayop.controllers.raycluster.snapshot import Snapshot
+from rayop.controllers.raycluster.supports import Supports
+from rayop.controllers.raycluster.suspension import Phase
+from rayop.controllers.raycluster.words import HEAD, READY, Finding, group_scope
+from rayop.kube.meta import Condition, Target
+
+STARTING = "PodsStarting"
+CAUSES_SHOWN = 5
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+def readiness(snapshot: Snapshot, phase: Phase, obstacle: Finding | None, supports: Supports | None) -> Condition:
+    if supports is None:
+        return condition(READY, False, *invalid_spec(snapshot))
+    if phase is not Phase.ACTIVE:
+        return condition(READY, False, phase.name.capitalize(), f"the cluster is {phase.name.lower()}")
+    causes = [obstacle] if obstacle else [*_support_causes(snapshot, supports), *_head_causes(snapshot)]
+    tolerated: list[Finding] = []
+    for group in snapshot.cluster.spec.worker_group_specs:
+        enough = ready_workers(snapshot, group) >= _needed(snapshot, group)
+        (tolerated if enough else causes).extend(_group_causes(snapshot, group))
+    if causes:
+        causes.sort(key=lambda cause: cause.reason == STARTING)  # What will not pass by itself comes first.
+        return condition(READY, False, causes[0].reason, summary(causes))
+    return condition(READY, True, "PodsReady", summary([Finding("", "the head and the workers are ready"), *tolerated]))
+
+
+def invalid_spec(snapshot: Snapshot) -> Finding:
+    problems = snapshot.blueprint.problems
+    reason = "InvalidRayClusterMetadata" if problems[0].in_metadata else "InvalidRayClusterSpec"
+    return Finding(reason, summary([Finding(reason, str(problem)) for problem in problems]))
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    more = [f"and {len(findings) - CAUSES_SHOWN} more"] if len(findings) > CAUSES_SHOWN else []
+    return "; ".join([*(finding.message for finding in findings[:CAUSES_SHOWN]), *more])
+
+
+def ready_workers(snapshot: Snapshot, group: WorkerGroupSpec) -> int:
+    return sum(pod.ready and not pod.terminating for pod in snapshot.workers.get(group.group_name, ()))
+
+
+def _needed(snapshot: Snapshot, group: WorkerGroupSpec) -> int:
+    """Workers that the autoscaler adds are welcome, but the cluster works without them."""
+    floor = min(group.desired_pods, group.min_replicas * group.num_of_hosts)
+    return floor if snapshot.cluster.spec.autoscaling else group.desired_pods
+
+
+def _support_causes(snapshot: Snapshot, supports: Supports) -> Iterator[Finding]:
+    absent: list[Target] = [] if supports.head_service else [snapshot.blueprint.children[0].target]
+    for target in (*absent, *supports.missing):
+        if conflict := supports.convergence.conflicts.get(target):
+            yield Finding("NameConflict", conflict)
+        elif failure := _create_failure(snapshot, scope_of(target)):
+            yield Finding(_refusal_reason(failure), f"{failure.scope} cannot be created: {failure.message}")
+        else:
+            yield Finding(STARTING, f"{scope_of(target)} is being created")
+
+
+def _head_causes(snapshot: Snapshot) -> Iterator[Finding]:
+    return _pod_causes(snapshot, HEAD, [snapshot.head] if snapshot.head else [], wanted=1)
+
+
+def _group_causes(snapshot: Snapshot, group: WorkerGroupSpec) -> Iterator[Finding]:
+    pods = snapshot.workers.get(group.group_name, ())
+    return _pod_causes(snapshot, group_scope(group.group_name), pods, group.desired_pods)
+
+
+def _pod_causes(snapshot: Snapshot, scope: str, pods: Sequence[Pod], wanted: int) -> Iterator[Finding]:
+    """One finding for each cause, with the number of pods and the words of the first."""
+    live = [pod for pod in pods if not pod.terminating]
+    unready: dict[str, list[Pod]] = {}
+    for pod in live:
+        if not pod.ready:
+            unready.setdefault(pod.trouble.reason if pod.trouble else STARTING, []).append(pod)
+    for reason, affected in sorted(unready.items(), key=lambda item: (-len(item[1]), item[0])):
+        first = min(affected, key=lambda pod: pod.name)
+        detail = f"{first.name}: {first.trouble.detail}" if first.trouble else f"{first.name} has not passed its probes"
+        yield Finding(reason, f"{scope}: {len(affected)} of {words.pods(max(wanted, len(live)))} not ready: {detail}")
+    if (absent := wanted - len(live)) > 0:
+        yield _absent(snapshot, scope, f"{scope}: {absent} of {words.pods(wanted)}", len(pods) - len(live))
+
+
+def _absent(snapshot: Snapshot, scope: str, subject: str, terminating: int) -> Finding:
+    if failure := _create_failure(snapshot, scope):
+        return Finding(_refusal_reason(failure), f"{subject} cannot be created: {failure.message}")
+    return Finding(
+        STARTING, f"{subject} not created yet" + (f", with {terminating} terminating" if terminating else "")
+    )
+
+
+def _create_failure(snapshot: Snapshot, scope: str) -> Failure | None:
+    failures = snapshot.context.failures
+    return next((failure for failure in failures if failure.scope == scope and failure.action == "Create"), None)
+
+
+def _refusal_reason(failure: Failure) -> str:
+    if "exceeded quota" in failure.message:
+        return "QuotaExceeded"
+    return "AdmissionRefused" if failure.code in _REFUSALS else "CreateFailed"

@@ -1,0 +1,47 @@
+"""A worker group as replicas: the pods that come and go together. Without `numOfHosts`, each is one pod."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from rayop.controllers.pod import Pod
+
+Replica = Sequence[Pod]
+
+
+class Shape(NamedTuple):
+    replicas: int
+    hosts: int
+    indexed: bool  # Whether pods carry index labels.
+
+
+def gather(pods: Iterable[Pod], shape: Shape) -> list[Replica]:
+    replicas: dict[str, list[Pod]] = {}
+    for pod in pods:
+        replicas.setdefault((shape.indexed and pod.replica_name) or pod.uid, []).append(pod)
+    return list(replicas.values())
+
+
+def is_live(replica: Replica) -> bool:
+    return not all(pod.terminating for pod in replica)
+
+
+def is_whole(replica: Replica, shape: Shape) -> bool:
+    return len(replica) == shape.hosts and not any(pod.terminating for pod in replica)
+
+
+def expendability(replica: Replica) -> tuple[object, ...]:
+    """Sorts first those whose removal loses the least work."""
+    return (
+        not any(pod.dead for pod in replica),
+        all(pod.running for pod in replica),
+        all(pod.node for pod in replica),
+        all(pod.ready for pod in replica),
+        -(replica[0].replica_index or 0),
+        replica[0].name,
+    )
+
+
+def free_indexes(replicas: Iterable[Replica]) -> Iterator[int]:
+    used = {replica[0].replica_index for replica in replicas}
+    return (index for index in count() if index not in used)

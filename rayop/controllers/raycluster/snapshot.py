@@ -1,0 +1,89 @@
+"""One cluster and all that belongs to it, as the caches showed them at one moment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rayop.api import labels
+from rayop.api.raycluster import RayCluster
+from rayop.controllers.conditions import is_true
+from rayop.controllers.plan import Context
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster import adoption
+from rayop.controllers.raycluster.blueprint import Blueprint
+from rayop.controllers.raycluster.crashes import Streak
+from rayop.controllers.raycluster.words import ALL_PODS
+from rayop.kube.meta import Target
+from rayop.kube.objects import Object
+
+
+@dataclass(frozen=True, slots=True)
+class Memo:
+    blueprint: Blueprint
+    streaks: Mapping[str, Streak] = field(default_factory=dict)  # By scope.
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    cluster: RayCluster
+    context: Context
+    blueprint: Blueprint
+    streaks: Mapping[str, Streak]
+    heads: Sequence[Pod]  # Whoever owns them.
+    workers: Mapping[str, Sequence[Pod]]  # Ours only, by group.
+    children: Mapping[Target, Object]
+    as_adopted: bool  # KubeRay built it, and its user has not edited it since.
+
+    @classmethod
+    def of(
+        cls, cluster: RayCluster, context: Context, memo: Memo, pods: Iterable[Pod], children: Mapping[Target, Object]
+    ) -> "Snapshot":
+        """`pods` are those with the cluster's label."""
+        uid = cluster.uid
+        heads: list[Pod] = []
+        workers: dict[str, list[Pod]] = {}
+        for pod in pods:
+            if pod.node_type == labels.HEAD:
+                heads.append(pod)
+            elif pod.controlled_by(uid):
+                workers.setdefault(pod.group, []).append(pod)
+        return cls(cluster, context, memo.blueprint, memo.streaks, heads, workers, children, adoption.holds(cluster))
+
+    @property
+    def now(self) -> datetime:
+        return self.context.now
+
+    @property
+    def own_pods(self) -> list[Pod]:
+        heads = [pod for pod in self.heads if pod.controlled_by(self.cluster.uid)]
+        return [*heads, *(pod for pods in self.workers.values() for pod in pods)]
+
+    @property
+    def live_heads(self) -> list[Pod]:
+        return [pod for pod in self.heads if not pod.terminating]
+
+    @property
+    def head(self) -> Pod | None:
+        """Of several, the one to keep."""
+        name, known = f"{self.cluster.metadata.name}-head", self.cluster.status.head.pod_name
+        return min(self.live_heads, key=lambda pod: (pod.name != known, pod.name != name, pod.created), default=None)
+
+    def settled(self, scope: str) -> bool:
+        return scope not in self.context.unsettled and ALL_PODS not in self.context.unsettled
+
+    def recorded(self, condition: str) -> bool:
+        return is_true(self.cluster.status.conditions, condition)
+
+    def is_outdated(self, pod: Pod) -> bool:
+        """Whether its template has changed since it was made."""
+        if not pod.template_hash:
+            return self.predates_edit(pod)
+        is_head = pod.node_type == labels.HEAD
+        return pod.template_hash != (
+            self.blueprint.head_hash if is_head else self.blueprint.group_hashes.get(pod.group)
+        )
+
+    def predates_edit(self, pod: Pod) -> bool:
+        """Whether any pod's template has changed since it was made. KubeRay's pods date from the adoption."""
+        made_for = pod.cluster_hash or adoption.pods_hash(self.cluster)
+        return made_for is not None and made_for != self.blueprint.cluster_hash

@@ -1,0 +1,164 @@
+"""What a cluster has besides pods: Services, Ingress, RBAC, its token and its volume."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from rayop.api import labels, quantity
+from rayop.api.raycluster import RayCluster
+from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, scope_of, want
+from rayop.controllers.patches import covers
+from rayop.controllers.plan import Context
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY, Finding
+from rayop.kube import kinds
+from rayop.kube.meta import Json, Key, Resource, Target
+from rayop.kube.objects import Object
+from rayop.resources import ingress, names, services
+from rayop.resources.auth import TOKEN_KEY, auth_secret
+from rayop.resources.rbac import autoscaler_rbac
+from rayop.resources.storage import gcs_claim
+from rayop.settings.model import Settings
+
+_RBAC = {resource.kind: resource for resource in (kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING)}
+_NEEDED_BY_PODS = (kinds.SECRET, kinds.SERVICE_ACCOUNT, kinds.CLAIM)
+
+
+def wanted_children(cluster: RayCluster, settings: Settings, *, openshift: bool) -> list[Wanted]:
+    """The head Service comes first. Users may have made some of these themselves, and KubeRay let them."""
+    wanted = [_want_head_service(services.head_service(cluster, settings))]
+    for service in (services.headless_service(cluster), services.serve_service(cluster)):
+        wanted += [want(kinds.SERVICE, service)] if service else []
+    as_route = openshift and not settings.use_ingress_on_openshift
+    if entrance := ingress.route(cluster) if as_route else ingress.ingress(cluster):
+        wanted.append(want(kinds.ROUTE if as_route else kinds.INGRESS, entrance))
+    wanted += map(_want_rbac, autoscaler_rbac(cluster))
+    if secret := auth_secret(cluster):
+        wanted.append(want(kinds.SECRET, secret, once="type", accepts=_has_token))
+    if claim := gcs_claim(cluster):
+        wanted.append(want(kinds.CLAIM, claim, once="spec", accepts=lambda _: True))
+    return wanted
+
+
+def _want_head_service(built: Json) -> Wanted:
+    return want(kinds.SERVICE, built, accepts=lambda found: _is_head_service(found, built["metadata"]["labels"]))
+
+
+def _is_head_service(found: Object, wanted: Mapping[str, str]) -> bool:
+    return all(found.metadata.labels.get(key) == wanted[key] for key in (labels.CLUSTER, labels.NODE_TYPE))
+
+
+def _want_rbac(built: Json) -> Wanted:
+    content = {key: value for key, value in built.items() if key not in ("apiVersion", "kind", "metadata")}
+    return want(_RBAC[built["kind"]], built, accepts=lambda found: covers(found.body, content))
+
+
+def _has_token(secret: Object) -> bool:
+    return MANAGED in secret.metadata.labels or TOKEN_KEY in secret.body.get("data", {})
+
+
+@dataclass(frozen=True, slots=True)
+class Supports:
+    convergence: Convergence
+    head_service: Object | None
+    missing: Sequence[Target]  # What no pod can start without.
+    findings: Sequence[Finding]
+
+
+def plan_supports(
+    cluster: RayCluster,
+    wanted: Sequence[Wanted],
+    live: Mapping[Target, Object],
+    context: Context,
+    *,
+    head: Pod | None,
+    old_pods: Sequence[Pod],
+    as_adopted: bool,
+) -> Supports:
+    """`old_pods` run an earlier template, and may still use what the spec no longer asks for."""
+    wanted = [_selecting(wanted[0], head), *(_with_token(child, context) for child in wanted[1:])]
+    result = converge(
+        cluster.uid, wanted, live, context, keep=lambda target: _in_use(target, live, old_pods), rewrite=not as_adopted
+    )
+    findings = [
+        *(Finding("NameConflict", message) for message in result.conflicts.values()),
+        *(_left_by_kuberay(target) for target in result.spared),
+        *_missing_references(cluster, result, context),
+        *_claim_drift(wanted, result),
+        *_rival_head_services(cluster, wanted[0], live),
+    ]
+    needed = [child.target for child in wanted if child.target.resource in _NEEDED_BY_PODS]
+    missing = [target for target in needed if target not in result.present]
+    return Supports(result, result.present.get(wanted[0].target), missing, findings)
+
+
+def _selecting(service: Wanted, head: Pod | None) -> Wanted:
+    """An edit to the head's labels reaches only the next head, and the Service must not lose this one meanwhile."""
+    if head is None or covers(dict(head.labels), service.body["spec"]["selector"]):
+        return service
+    spec = {**service.body["spec"], "selector": services.head_selector(head.labels)}
+    return replace(service, body={**service.body, "spec": spec})
+
+
+def _with_token(child: Wanted, context: Context) -> Wanted:
+    if child.target.resource != kinds.SECRET:
+        return child
+    token = base64.b64encode(context.random_bytes("auth token")).decode()
+    return replace(child, initial={**child.initial, "stringData": {TOKEN_KEY: token}})
+
+
+def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Pod]) -> bool:
+    if target.resource in (kinds.CLAIM, kinds.JOB):  # An edit must not destroy the cluster's stored state.
+        return True
+    if target.resource == kinds.SERVICE:  # Workers keep the head's old address.
+        was_heads = live[target].metadata.labels.get(labels.NODE_TYPE) == labels.HEAD
+        return was_heads and any(pod.node_type == labels.WORKER for pod in old_pods)
+    if target.resource in _RBAC.values():
+        return any(pod.node_type == labels.HEAD for pod in old_pods)
+    return target.resource == kinds.SECRET and bool(old_pods)
+
+
+def _left_by_kuberay(target: Target) -> Finding:
+    return Finding(LEFT_BY_KUBERAY, f"{scope_of(target)} is as KubeRay left it; the next edit of the spec updates it")
+
+
+def _missing_references(cluster: RayCluster, result: Convergence, context: Context) -> Iterator[Finding]:
+    """Check the objects that the spec names and the user must make."""
+    account = names.own_service_account(cluster) if cluster.spec.autoscaling else None
+    claim = names.own_gcs_claim(cluster) if cluster.fault_tolerance == "rocksdb" else None
+    references: list[tuple[Resource, str | None, str]] = [
+        (kinds.SERVICE_ACCOUNT, account, "AutoscalerServiceAccountNotFound"),
+        (kinds.CLAIM, claim, "FailedToCreatePVC"),
+    ]
+    for resource, name, reason in references:
+        target = Target(resource, Key(cluster.metadata.namespace, name or ""))
+        sighting = context.sightings.get(target)
+        if name and not (sighting and sighting.found):
+            result.poll(target, context)
+            if sighting:
+                yield Finding(reason, f"{scope_of(target)} is named in the spec, but does not exist: create it")
+
+
+def _claim_drift(wanted: Sequence[Wanted], result: Convergence) -> Iterator[Finding]:
+    for child in wanted:
+        if child.target.resource == kinds.CLAIM and (found := result.present.get(child.target)):
+            asked, has = _claim_terms(child.initial["spec"]), _claim_terms(found.body["spec"])
+            if differing := [term for term in asked if asked[term] is not None and asked[term] != has[term]]:
+                message = f"{scope_of(child.target)} has another {' and '.join(differing)} than the spec asks for"
+                yield Finding("FailedToCreatePVC", f"{message}: change or delete the claim yourself")
+
+
+def _claim_terms(spec: Json) -> Json:
+    return {
+        "size": quantity.parse(spec["resources"]["requests"]["storage"]).value,
+        "accessModes": set(spec.get("accessModes", ())),
+        "storageClassName": spec.get("storageClassName"),
+    }
+
+
+def _rival_head_services(cluster: RayCluster, ours: Wanted, live: Mapping[Target, Object]) -> Iterator[Finding]:
+    for target, found in live.items():
+        foreign = target != ours.target and not found.metadata.controlled_by(cluster.uid)
+        if foreign and target.resource == kinds.SERVICE and _is_head_service(found, ours.body["metadata"]["labels"]):
+            message = f"{scope_of(target)} has the head Service's labels too; {ours.target.key.name} is the one in use"
+            yield Finding("DuplicateHeadServices", message)

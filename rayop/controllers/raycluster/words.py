@@ -1,0 +1,42 @@
+"""The names that the parts of a cluster's plan share."""
+
+from typing import NamedTuple
+
+# Scopes, of expectations and of backoff. Events and messages show them.
+HEAD = "head"
+ALL_PODS = "all pods"
+
+
+def group_scope(name: str) -> str:
+    return f"worker group {name}"
+
+
+def is_pod_scope(scope: str) -> bool:
+    return scope in (HEAD, ALL_PODS) or scope.startswith(group_scope(""))
+
+
+# KubeRay's conditions.
+HEAD_POD_READY = "HeadPodReady"
+PROVISIONED = "RayClusterProvisioned"
+SUSPENDING = "RayClusterSuspending"
+SUSPENDED = "RayClusterSuspended"
+REPLICA_FAILURE = "ReplicaFailure"
+
+# Ours.
+READY = "Ready"
+PODS_UP_TO_DATE = "PodsUpToDate"
+NEEDS_ATTENTION = "NeedsAttention"
+SUBMITTER_STARTED = "SubmitterStarted"
+
+LEFT_BY_KUBERAY = "LeftByKubeRay"
+
+
+class Finding(NamedTuple):
+    """Something to tell the user, in a condition and perhaps in an event."""
+
+    reason: str
+    message: str
+
+
+def pods(count: int) -> str:
+    return "1 pod" if count == 1 else f"{count} pods"

@@ -1,0 +1,146 @@
+"""Keeps each worker group at its size. Groups are planned apart, so none can hold up another."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from rayop.api import labels
+from rayop.api.raycluster import WorkerGroupSpec
+from rayop.controllers.plan import Batch, Create, earliest
+from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster import crashes, steps, words
+from rayop.controllers.raycluster.replicas import Replica, Shape, expendability, free_indexes, gather, is_live, is_whole
+from rayop.controllers.raycluster.snapshot import Snapshot
+from rayop.controllers.raycluster.steps import PodPlan
+from rayop.controllers.raycluster.words import Finding, group_scope
+from rayop.resources import names
+from rayop.resources.pods import worker_pod
+
+# A pass makes about this many pods at most, so that status and edits are attended to during a long scale-up.
+CREATES_PER_PASS = 500
+CREATES_PER_GROUP = 16  # At least, however many groups share the above.
+
+
+def plan_workers(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
+    plan, groups = PodPlan(), snapshot.cluster.spec.worker_group_specs
+    growing = sum(len(snapshot.workers.get(group.group_name, ())) < group.desired_pods for group in groups)
+    allowance = max(CREATES_PER_GROUP, CREATES_PER_PASS // max(growing, 1)) if may_create else 0
+    for group in groups:
+        if snapshot.settled(group_scope(group.group_name)):  # Otherwise the count is stale.
+            plan.absorb(_plan_group(snapshot, group, allowance))
+    for name in sorted(snapshot.workers.keys() - snapshot.blueprint.group_hashes.keys()):
+        plan.absorb(_plan_removed_group(snapshot, name))
+    return plan
+
+
+def _plan_group(snapshot: Snapshot, group: WorkerGroupSpec, allowance: int) -> PodPlan:
+    scope, shape = group_scope(group.group_name), _shape(snapshot, group)
+    pods = snapshot.workers.get(group.group_name, ())
+    placed = [replica for replica in gather(pods, shape) if any(pod.holds_slot(snapshot.now) for pod in replica)]
+    plan = _plan_removals(snapshot, group, shape, [replica for replica in placed if is_live(replica)])
+    if len(placed) < shape.replicas and allowance:
+        count = min(shape.replicas - len(placed), max(1, allowance // shape.hosts))
+        new = _new_pods(snapshot, group, shape, islice(free_indexes(placed), count))
+        plan.batches.append(Batch(scope, "WorkerPod", new, scope))
+    slot_ends = (pod.slot_ends for pod in pods if pod.terminating and pod.holds_slot(snapshot.now))
+    plan.wake_at = earliest(plan.wake_at, *slot_ends)
+    return plan
+
+
+def _shape(snapshot: Snapshot, group: WorkerGroupSpec) -> Shape:
+    indexed = snapshot.context.settings.gates.ray_multi_host_indexing
+    hosts = max(1, group.num_of_hosts) if indexed else 1
+    return Shape(group.desired_pods // hosts, hosts, indexed)
+
+
+def _plan_removals(snapshot: Snapshot, group: WorkerGroupSpec, shape: Shape, live: list[Replica]) -> PodPlan:
+    scope = group_scope(group.group_name)
+    named, rest = _split(live, _is_named(group))
+    misshapen, rest = _split(rest, lambda replica: not is_whole(replica, shape))
+    spared, misshapen = _split(misshapen, lambda replica: _kuberay_left_it(snapshot, replica, shape))
+    surplus, rest = _split_surplus(snapshot, group, shape, rest)
+    dead = [pod for replica in rest for pod in replica if pod.dead]
+    ruling = crashes.rule(
+        dead, snapshot.streaks.get(scope), snapshot.blueprint.group_hashes[group.group_name], snapshot.now
+    )
+    due = {pod.uid for pod in ruling.due}
+    failed = [replica for replica in rest if any(pod.uid in due for pod in replica)] if due else []
+    causes = {"named in workersToDelete": named, "not a whole replica": misshapen, "surplus": surplus, "dead": failed}
+    findings = [_left_alone(scope, spared, f"that are not replicas of {shape.hosts} hosts")] if spared else []
+    return PodPlan([_removal(group, causes)], {scope: ruling.streak}, ruling.wake_at, findings=findings)
+
+
+def _split(replicas: list[Replica], test: Callable[[Replica], bool]) -> tuple[list[Replica], list[Replica]]:
+    passing: list[Replica] = []
+    rest: list[Replica] = []
+    for replica in replicas:
+        (passing if test(replica) else rest).append(replica)
+    return passing, rest
+
+
+def _is_named(group: WorkerGroupSpec) -> Callable[[Replica], bool]:
+    named = frozenset(group.scale_strategy.workers_to_delete)
+    return lambda replica: bool(named) and any(pod.name in named for pod in replica)
+
+
+def _kuberay_left_it(snapshot: Snapshot, replica: Replica, shape: Shape) -> bool:
+    """After a change to numOfHosts, KubeRay keeps replicas that are too large or have no name."""
+    return snapshot.as_adopted and (len(replica) > shape.hosts or not replica[0].replica_name)
+
+
+def _split_surplus(
+    snapshot: Snapshot, group: WorkerGroupSpec, shape: Shape, replicas: list[Replica]
+) -> tuple[list[Replica], list[Replica]]:
+    """Only the autoscaler knows which workers are idle, so under it the surplus stays until it is named."""
+    ours_to_choose = not snapshot.cluster.spec.autoscaling or snapshot.context.settings.enable_random_pod_delete
+    excess = len(replicas) - shape.replicas
+    if excess <= 0 or not (ours_to_choose or group.suspend):
+        return [], replicas
+    ordered = sorted(replicas, key=expendability)
+    return ordered[:excess], ordered[excess:]
+
+
+def _removal(group: WorkerGroupSpec, causes: dict[str, list[Replica]]) -> Batch:
+    scope = group_scope(group.group_name)
+    doomed = steps.delete(pod for replicas in causes.values() for replica in replicas for pod in replica)
+    if group.suspend:
+        return Batch(scope, "WorkerPod", doomed, f"{scope} is suspended", failed_noun="WorkerPodCollection")
+    return Batch(scope, "WorkerPod", doomed, f"{scope}: " + ", ".join(cause for cause in causes if causes[cause]))
+
+
+def _new_pods(snapshot: Snapshot, group: WorkerGroupSpec, shape: Shape, indexes: Iterator[int]) -> list[Create]:
+    built = worker_pod(snapshot.cluster, group, snapshot.context.settings)
+    hashes = steps.hash_annotations(snapshot, snapshot.blueprint.group_hashes[group.group_name])
+    existing = snapshot.workers.get(group.group_name, ())
+    prefix, replica_prefix = built["metadata"]["generateName"], names.replica_name_prefix(group)
+    pod_names = steps.fresh_names(snapshot, prefix, (pod.name for pod in existing), group.group_name)
+    replica_names = steps.fresh_names(
+        snapshot, replica_prefix, (pod.replica_name for pod in existing), group.group_name
+    )
+    return [
+        steps.create(built, next(pod_names), hashes, place)
+        for index in indexes
+        for place in _places(shape, index, replica_names)
+    ]
+
+
+def _places(shape: Shape, index: int, replica_names: Iterator[str]) -> list[dict[str, str]]:
+    """The labels of each pod of a new replica."""
+    place = {labels.REPLICA_INDEX: str(index)} if shape.indexed else {}
+    if shape.hosts == 1:
+        return [place]
+    place[labels.REPLICA_NAME] = next(replica_names)
+    return [{**place, labels.HOST_INDEX: str(host)} for host in range(shape.hosts)]
+
+
+def _plan_removed_group(snapshot: Snapshot, name: str) -> PodPlan:
+    scope, live = group_scope(name), [pod for pod in snapshot.workers[name] if not pod.terminating]
+    if snapshot.as_adopted and live:
+        return PodPlan(findings=[_left_alone(scope, [live], "of a group that is not in the spec")])
+    return PodPlan([Batch(scope, "WorkerPod", steps.delete(live), f"{scope} is no longer in the spec")])
+
+
+def _left_alone(scope: str, replicas: Sequence[Sequence[Pod]], what: str) -> Finding:
+    count = words.pods(sum(map(len, replicas)))
+    return Finding(
+        words.LEFT_BY_KUBERAY, f"{scope}: KubeRay left {count} {what}; the next edit of the spec removes them"
+    )

@@ -1,0 +1,80 @@
+"""Who awaits which write.
+
+A count taken from a cache that lacks our own creates would make the same pods twice. So each write is entered here
+before it is sent, under a scope such as one worker group, and a scope with an open entry is not acted on. Entries are
+by name, not a tally: no event can settle another's entry, and one that is overdue can be checked against the server.
+"""
+
+from dataclasses import dataclass
+
+from rayop.kube.meta import Key, Target
+
+TIMEOUT = 30.0
+
+
+@dataclass(slots=True)
+class Expectation:
+    """With neither `deleted_uid` nor `stale_version`, a create: any sight of the name settles it, a deletion too."""
+
+    scope: str
+    due: float
+    deleted_uid: str | None = None
+    stale_version: str | None = None  # The version that an update was based on.
+
+    @property
+    def is_create(self) -> bool:
+        return self.deleted_uid is None and self.stale_version is None
+
+    def met_by(self, uid: str, version: str, leaving: bool) -> bool:
+        if self.deleted_uid is not None:
+            # Terminating is enough: a pod on a dead node may never be gone.
+            return leaving or uid != self.deleted_uid
+        return version != self.stale_version
+
+
+class Expectations:
+    def __init__(self) -> None:
+        self._by_owner: dict[Key, dict[Target, Expectation]] = {}
+        self._by_target: dict[Target, set[Key]] = {}
+
+    def __len__(self) -> int:
+        return len(self._by_target)
+
+    def expect(self, owner: Key, target: Target, expectation: Expectation) -> None:
+        self._by_owner.setdefault(owner, {})[target] = expectation
+        self._by_target.setdefault(target, set()).add(owner)
+
+    def awaits(self, owner: Key, target: Target) -> bool:
+        return owner in self._by_target.get(target, ())
+
+    def release(self, owner: Key, target: Target) -> None:
+        """Stop waiting, as when the write was refused or never sent."""
+        if not self.awaits(owner, target):
+            return
+        del self._by_owner[owner][target]
+        self._by_target[target].remove(owner)
+        if not self._by_owner[owner]:
+            del self._by_owner[owner]
+        if not self._by_target[target]:
+            del self._by_target[target]
+
+    def observe(self, target: Target, uid: str, version: str, *, leaving: bool) -> list[Key]:
+        """Take note of a change in the cache, and return the owners that awaited it."""
+        waiting = self._by_target.get(target, ())
+        met = [owner for owner in waiting if self._by_owner[owner][target].met_by(uid, version, leaving)]
+        for owner in met:
+            self.release(owner, target)
+        return met
+
+    def unsettled(self, owner: Key) -> frozenset[str]:
+        return frozenset(expectation.scope for expectation in self._by_owner.get(owner, {}).values())
+
+    def overdue(self, owner: Key, now: float) -> dict[Target, Expectation]:
+        return {target: entry for target, entry in self._by_owner.get(owner, {}).items() if entry.due <= now}
+
+    def next_due(self, owner: Key) -> float | None:
+        return min((expectation.due for expectation in self._by_owner.get(owner, {}).values()), default=None)
+
+    def forget(self, owner: Key) -> None:
+        for target in list(self._by_owner.get(owner, ())):
+            self.release(owner, target)
