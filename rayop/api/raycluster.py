@@ -53,7 +53,7 @@ class GroupSpec(Model, frozen=True, kw_only=True):
     @property
     def restarts_containers(self) -> bool:
         """Whether the template itself asks for restarts."""
-        return self.template["spec"].get("restartPolicy", "") not in ("", "Never")
+        return self.template.get("spec", {}).get("restartPolicy", "") not in ("", "Never")
 
     def env(self, name: str) -> Json | None:
         """The Ray container's entry for an environment variable. The last of a name wins, as in a pod."""

@@ -65,7 +65,7 @@ class RayJobSpec(Model, frozen=True):
     entrypoint_num_gpus: Annotated[float, doc("GPUs reserved for the entrypoint.")] = 0.0
     entrypoint_resources: Annotated[str, doc("Other resources reserved for the entrypoint, as a JSON object.")] = ""
     submission_mode: Annotated[
-        SubmissionMode | Literal[""],
+        Literal[SubmissionMode, ""],
         doc("Who submits: a Job, the operator, you, or a container in the head pod.", default="K8sJobMode"),
     ] = "K8sJobMode"
     submitter_pod_template: Annotated[

@@ -1,0 +1,33 @@
+"""Validation of a RayCronJob."""
+
+from rayop.api import schedule
+from rayop.api.base import Problem
+from rayop.api.raycronjob import RayCronJob, RayCronJobSpec
+from rayop.api.validation import rayjob
+from rayop.api.validation.common import Problems, malformed, name_problems
+from rayop.settings.model import Settings
+
+MAX_NAME_LENGTH = 36
+
+
+def problems(cron: RayCronJob, settings: Settings) -> list[Problem]:
+    in_spec = malformed(cron) or _spec_problems(cron.spec, settings)
+    return [*name_problems(cron.metadata.name, MAX_NAME_LENGTH), *in_spec]
+
+
+def warnings(cron: RayCronJob, settings: Settings) -> list[Problem]:
+    """Empty while there are problems."""
+    return [] if problems(cron, settings) else list(rayjob.spec_warnings(cron.spec.job_template, "spec.jobTemplate"))
+
+
+def _spec_problems(spec: RayCronJobSpec, settings: Settings) -> Problems:
+    try:
+        schedule.parse(spec.schedule)
+    except ValueError as error:
+        yield Problem("spec.schedule", str(error))
+    try:
+        schedule.zone(spec.time_zone)
+    except ValueError as error:
+        yield Problem("spec.timeZone", str(error))
+    # A RayJob does not inherit its parent's annotations, so they play no part.
+    yield from rayjob.spec_problems(spec.job_template, "spec.jobTemplate", {}, settings)
