@@ -1,0 +1,40 @@
+import anyio
+
+from rayop.queue.fair import FairSlots
+from tests.support.clock import on_virtual_time
+
+
+@on_virtual_time
+async def test_a_small_group_waits_one_turn_behind_a_large_one():
+    slots, order, busy = FairSlots(2), [], []
+
+    async def write(group):
+        async with slots.slot(group):
+            order.append(group)
+            busy.append(group)
+            assert len(busy) <= 2
+            await anyio.sleep(1)
+            busy.remove(group)
+
+    async with anyio.create_task_group() as tasks:
+        for group in ["large"] * 100 + ["small"]:
+            tasks.start_soon(write, group)
+    assert order.index("small") == 3
+    assert anyio.current_time() == 51
+
+
+@on_virtual_time
+async def test_a_cancelled_waiter_loses_no_slot():
+    slots = FairSlots(1)
+
+    async def hold(seconds, patience):
+        with anyio.move_on_after(patience):
+            async with slots.slot("a"):
+                await anyio.sleep(seconds)
+
+    async with anyio.create_task_group() as tasks:
+        for seconds, patience in [(2, 9), (1, 1), (1, 2), (1, 9)]:  # One gives up early, one as its turn comes.
+            tasks.start_soon(hold, seconds, patience)
+    assert anyio.current_time() == 3
+    async with slots.slot("b"):
+        assert anyio.current_time() == 3
