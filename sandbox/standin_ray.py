@@ -36,7 +36,7 @@ class Head:
     rubbish: tuple[int, bytes] | None = None  # Status and body of every answer.
     token: str | None = None  # Required of dashboard calls.
     refusal: str | None = None  # Why submissions and Serve configs are rejected.
-    healthy: bool = True  # The answer of /-/healthz.
+    healthy: bool = True  # The answer of both health checks.
     new_application_status: str = "RUNNING"
 
     jobs: dict[str, Job] = field(default_factory=dict)
@@ -99,6 +99,7 @@ class StandinRay:
                 web.post("/api/jobs/{id}/stop", _stop_job),
                 web.get("/api/serve/applications/", _get_applications),
                 web.put("/api/serve/applications/", _put_applications),
+                web.get("/api/gcs_healthz", _check_health),
                 web.get("/-/healthz", _check_health),
             ]
         )

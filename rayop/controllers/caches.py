@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
+from rayop.api.raycronjob import RayCronJob
+from rayop.api.rayjob import RayJob
 from rayop.controllers.children import MANAGED
 from rayop.controllers.pod import Pod
 from rayop.kube import kinds
@@ -48,6 +50,9 @@ class Caches:
             return informer
 
         self.clusters = watch(Source(RayCluster.resource, RayCluster.decode))
+        self.jobs = watch(Source(RayJob.resource, RayJob.decode))
+        # An older KubeRay's CRDs lack this one.
+        self.cron_jobs = watch(Source(RayCronJob.resource, RayCronJob.decode, optional=True))
         self.pods = watch(Source(kinds.POD, Pod.decode, _RAY_PODS))
         self.children = {source.resource: watch(source) for source in _CHILDREN}
 

@@ -14,6 +14,8 @@ from rayop.controllers.applier import Writers
 from rayop.controllers.caches import Caches
 from rayop.controllers.loop import Controller, Reconciler
 from rayop.controllers.raycluster.reconciler import RayClusterReconciler
+from rayop.controllers.raycronjob.reconciler import RayCronJobReconciler
+from rayop.controllers.rayjob.reconciler import RayJobReconciler
 from rayop.errors import StartupError
 from rayop.kube.client import Client, connect
 from rayop.kube.errors import Unusable
@@ -55,8 +57,11 @@ async def _election(client: Client, settings: Settings) -> AsyncIterator[Electio
         yield election
 
 
-def _reconcilers(caches: Caches) -> list[Reconciler[Any]]:
-    return [RayClusterReconciler(caches)]
+def _reconcilers(caches: Caches, settings: Settings) -> list[Reconciler[Any]]:
+    reconcilers: list[Reconciler[Any]] = [RayClusterReconciler(caches), RayJobReconciler(caches)]
+    if settings.gates.ray_cron_job:
+        reconcilers.append(RayCronJobReconciler(caches))
+    return reconcilers
 
 
 class Manager:
@@ -68,7 +73,7 @@ class Manager:
         self._writers = Writers(client, Recorder(client))
         self._controllers = [
             Controller(reconciler, self._caches, self._writers, self._poller, settings)
-            for reconciler in _reconcilers(self._caches)
+            for reconciler in _reconcilers(self._caches, settings)
         ]
         self._working = False
         self._lead_scope = anyio.CancelScope()

@@ -33,9 +33,13 @@ def job_cluster(job: RayJob, settings: Settings) -> Json:
     }
 
 
+def job_service_name(job: RayJob) -> str:
+    return f"{job.metadata.name}-head-svc"
+
+
 def job_service(job: RayJob, cluster: RayCluster, settings: Settings) -> Json:
     own_labels = origin_labels(job) | {labels.NODE_TYPE: labels.HEAD} | identifier(job, labels.HEAD)
-    name, annotations = f"{job.metadata.name}-head-svc", head_service_annotations(cluster.spec)
+    name, annotations = job_service_name(job), head_service_annotations(cluster.spec)
     spec = head_service_spec(cluster, settings)
     copy = {field: value for field, value in spec.items() if field not in _ALLOCATED or value in ("None", ["None"])}
     copy["ports"] = [{field: value for field, value in port.items() if field != "nodePort"} for port in spec["ports"]]

@@ -51,7 +51,9 @@ def _lend_variables(job: Json, submitter: Json, head: Json) -> tuple[str, dict[s
     entrypoint = job["entrypoint"]
     declared = {entry["name"]: entry for entry in submitter.get("env", ())}
     env_vars = job.get("runtime_env", {}).get("env_vars")
-    known_to_ray = {entry["name"] for entry in head.get("env", ())} | set(env_vars if isinstance(env_vars, dict) else ())
+    known_to_ray = {entry["name"] for entry in head.get("env", ())} | set(
+        env_vars if isinstance(env_vars, dict) else ()
+    )
     has_own_sources = any(source not in head.get("envFrom", ()) for source in submitter.get("envFrom", ()))
     lent: dict[str, str | None] = {}
     for name, reference in _references(entrypoint):

@@ -1,0 +1,83 @@
+"""The whole decision about one RayCronJob: a pure function from what exists and the time to a plan."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+import msgspec
+
+from rayop.api import schedule
+from rayop.api.raycronjob import RayCronJob, RayCronJobStatus
+from rayop.api.rayjob import RayJob
+from rayop.api.validation import raycronjob as validation
+from rayop.controllers.conditions import condition, stamp, to_second
+from rayop.controllers.plan import Batch, Context, Create, Event, Plan
+from rayop.kube.meta import Condition, Key, Target
+from rayop.resources.scheduled_job import scheduled_job, scheduled_job_name
+
+# Annotations, because KubeRay's CRD keeps nothing in the status but lastScheduleTime.
+FIRST_SEEN = "rayop.io/first-seen"
+REPORTED = "rayop.io/reported-generation"
+
+_SCOPE = "the scheduled RayJob"
+
+
+def plan(cron: RayCronJob, exists: Callable[[Key], bool], context: Context) -> Plan:
+    """`exists` tells whether there is a RayJob of some name."""
+    if cron.terminating:
+        return Plan()
+    if problems := validation.problems(cron, context.settings):
+        return _idle(cron, context, Event("Validate", "InvalidRayCronJobSpec", "; ".join(map(str, problems)), True))
+    if cron.spec.suspend:
+        return _idle(
+            cron, context, Event("Suspend", "SuspendedRayCronJob", "No RayJob starts while spec.suspend is true")
+        )
+    return _scheduled(cron, exists, context)
+
+
+def _idle(cron: RayCronJob, context: Context, why: Event) -> Plan:
+    """The event is recorded once for each edit."""
+    status = _status(cron, cron.status.last_schedule_time, condition("Ready", False, why.reason, why.message), context)
+    generation = str(cron.metadata.generation)
+    if cron.metadata.annotations.get(REPORTED) == generation:
+        return Plan(status=status, urgent=True)
+    annotations = {**_first_sight(cron, context), REPORTED: generation}
+    return Plan(metadata={"annotations": annotations}, status=status, events=[why])
+
+
+def _scheduled(cron: RayCronJob, exists: Callable[[Key], bool], context: Context) -> Plan:
+    timetable, last = schedule.parse(cron.spec.schedule, cron.spec.time_zone), cron.status.last_schedule_time
+    after = last or cron.metadata.creation_timestamp or context.now
+    tick = timetable.latest_tick(after, context.now)  # Earlier missed ticks are dropped.
+    ready, batches = condition("Ready", True, "Scheduled", "a RayJob starts at each tick"), []
+    # One that never ran may have lain for months under an operator that had RayCronJobs switched off.
+    if tick and (last or tick >= (_first_seen(cron) or to_second(context.now))):
+        target = Target(RayJob.resource, Key(cron.key.namespace, scheduled_job_name(cron, tick)))
+        sighting = context.sightings.get(target)
+        if exists(target.key) or (sighting and sighting.found):
+            last = tick  # Only now, so that a failed create loses no run.
+        else:
+            batches = [Batch(_SCOPE, "RayJob", [Create(target, scheduled_job(cron, tick))])]
+    if failure := next(iter(context.failures), None):
+        ready = condition("Ready", False, "FailedToCreateRayJob", failure.message)
+    result = Plan(
+        batches, status=_status(cron, last, ready, context), urgent=True, wake_at=timetable.next_tick(tick or after)
+    )
+    return replace(result, metadata={"annotations": new}) if (new := _first_sight(cron, context)) else result
+
+
+def _first_seen(cron: RayCronJob) -> datetime | None:
+    try:
+        seen = msgspec.convert(cron.metadata.annotations.get(FIRST_SEEN), datetime)
+    except msgspec.ValidationError:
+        return None
+    return seen if seen.tzinfo else None
+
+
+def _first_sight(cron: RayCronJob, context: Context) -> dict[str, str]:
+    known = cron.status.last_schedule_time or _first_seen(cron)
+    return {} if known else {FIRST_SEEN: msgspec.to_builtins(to_second(context.now))}
+
+
+def _status(cron: RayCronJob, last: datetime | None, ready: Condition, context: Context) -> RayCronJobStatus:
+    return RayCronJobStatus(last, stamp(cron.status.conditions, [ready], cron.metadata.generation, context.now))

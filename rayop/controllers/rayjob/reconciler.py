@@ -1,0 +1,87 @@
+"""Connects the RayJob planner to the caches."""
+
+from rayop.api import labels
+from rayop.api.raycluster import RayCluster
+from rayop.api.rayjob import RayJob
+from rayop.api.validation.raycluster import is_buildable
+from rayop.controllers.caches import Caches
+from rayop.controllers.loop import Wake
+from rayop.controllers.plan import Context, Plan
+from rayop.controllers.pod import Pod
+from rayop.controllers.rayjob.attempt import TERMINAL, Snapshot, State
+from rayop.controllers.rayjob.plan import plan
+from rayop.kube.kinds import JOB, SERVICE
+from rayop.kube.meta import Key, Target
+from rayop.kube.objects import Object
+from rayop.resources.job_cluster import job_service_name
+
+_TAKING_DOWN = (State.SUSPENDING, State.RETRYING)
+
+
+class RayJobReconciler:
+    def __init__(self, caches: Caches) -> None:
+        self.informer = caches.jobs
+        self._caches = caches
+        self._watchers = caches.jobs.store.index(_watched_cluster)
+        self._heads = caches.pods.store.index(lambda pod: _cluster_of(pod) if pod.node_type == labels.HEAD else None)
+        self._buildable: dict[str, tuple[int, bool]] = {}
+
+    def subscribe(self, wake: Wake) -> None:
+        """A job also depends on a cluster that it only selects, on the cluster's pods, and on any Job of its name."""
+
+        def wake_jobs_on(cluster: Key) -> None:
+            for job in self._watchers[cluster]:
+                wake(job.key)
+
+        def cluster_changed(old: RayCluster | None, new: RayCluster | None) -> None:
+            if old and not new:
+                self._buildable.pop(old.uid, None)
+            if cluster := new or old:
+                wake_jobs_on(cluster.key)
+
+        def pod_changed(old: Pod | None, new: Pod | None) -> None:
+            if (pod := new or old) and (pod.node_type == labels.HEAD or new is None or new.terminating):
+                wake_jobs_on(_cluster_of(pod))
+
+        def job_changed(old: Object | None, new: Object | None) -> None:
+            if old and not new:
+                wake(old.key)
+
+        self._caches.clusters.subscribe(cluster_changed)
+        self._caches.pods.subscribe(pod_changed)
+        self._caches.children[JOB].subscribe(job_changed)
+
+    def plan(self, obj: RayJob, context: Context) -> Plan:
+        return plan(self._observe(obj), context)
+
+    def _observe(self, job: RayJob) -> Snapshot:
+        cluster = Key(job.key.namespace, job.status.ray_cluster_name)
+        found = self._caches.clusters.store.get(cluster)
+        pods = self._caches.pods_by_cluster if job.status.job_deployment_status in _TAKING_DOWN else self._heads
+        return Snapshot(
+            job,
+            found,
+            pods[cluster] if cluster.name else (),
+            self._caches.child(Target(JOB, job.key)),
+            self._caches.child(Target(SERVICE, Key(job.key.namespace, job_service_name(job)))),
+            found is not None and self._is_buildable(found),
+        )
+
+    def _is_buildable(self, cluster: RayCluster) -> bool:
+        """Judged once for each edit, as the check costs more than a whole plan."""
+        generation, verdict = self._buildable.get(cluster.uid, (None, False))
+        if generation != cluster.metadata.generation:
+            verdict = is_buildable(cluster)
+            self._buildable[cluster.uid] = cluster.metadata.generation, verdict
+        return verdict
+
+
+def _cluster_of(pod: Pod) -> Key:
+    return Key(pod.key.namespace, pod.cluster)
+
+
+def _watched_cluster(job: RayJob) -> Key | None:
+    """A shared cluster may have thousands of finished jobs, which need not hear of it."""
+    status = job.status
+    over = status.end_time is not None and status.job_status in TERMINAL
+    return None if over or not status.ray_cluster_name else Key(job.key.namespace, status.ray_cluster_name)

@@ -1,0 +1,166 @@
+"""The states before a job is with Ray: New, ValidationFailed, Initializing and Waiting."""
+
+from dataclasses import replace
+
+from rayop.api import labels
+from rayop.api.raycluster import RayCluster
+from rayop.controllers.conditions import find, to_second
+from rayop.controllers.plan import Event, earliest
+from rayop.controllers.rayjob import children
+from rayop.controllers.rayjob.attempt import Attempt, Move, State, overrun_message
+from rayop.controllers.rayjob.dashboard import dashboard_address
+from rayop.controllers.rayjob.outcome import fail, suspend
+from rayop.controllers.rayjob.running import running
+from rayop.controllers.rayjob.submitter import NOUN
+
+_LEFT_INVALID = "KubeRay refused an earlier spec, and this one is valid. Edit or annotate the RayJob to carry on"
+
+
+def new(attempt: Attempt) -> Move:
+    """Store the attempt's names before anything bears them."""
+    if attempt.problems:
+        return _invalid(attempt)
+    job, spec = attempt.job, attempt.job.spec
+    finalizers = job.metadata.finalizers
+    metadata = None if labels.RAYJOB_FINALIZER in finalizers else {"finalizers": [*finalizers, labels.RAYJOB_FINALIZER]}
+    begun = attempt.having(start_time=to_second(attempt.now), reason="", message="")
+    if spec.suspend:
+        return Move(begun.having(job_deployment_status=State.SUSPENDED).status, metadata=metadata)
+    name = spec.selected_cluster or _generated(attempt, "cluster")
+    job_id = "" if spec.mode == "InteractiveMode" else spec.job_id or _generated(attempt, "job")
+    begun = begun.having(job_deployment_status=State.INITIALIZING, job_id=job_id, ray_cluster_name=name)
+    return Move(begun.having(message=_waiting_for(name)).status, metadata=metadata)
+
+
+def validation_failed(attempt: Attempt) -> Move:
+    status = attempt.status
+    if attempt.problems:
+        return _invalid(attempt)
+    if attempt.adopted:
+        return Move(attempt.having(message=_LEFT_INVALID).status)
+    if not status.ray_cluster_name:
+        return new(attempt)
+    # KubeRay also puts running and finished jobs in this state, and those must not start again.
+    if status.end_time:
+        state = State.COMPLETE if status.job_status in ("SUCCEEDED", "STOPPED") else State.FAILED
+    else:
+        state = State.RUNNING if status.dashboard_url and status.job_id else State.INITIALIZING
+    return Move(attempt.having(job_deployment_status=state, reason="", message="").status)
+
+
+def initializing(attempt: Attempt) -> Move:
+    # Once a submitter has started, Ray may have the job, and must be asked before anything else is decided.
+    if attempt.mode == "SidecarMode" and (attempt.submitter or attempt.status.dashboard_url):
+        return _follow_sidecar(attempt)
+    if attempt.submitter:
+        return _run(attempt)
+    attempt = attempt.having(ray_cluster_status=attempt.cluster_status)
+    return _interruption(attempt) or _until_deadline(attempt, _await_cluster(attempt) or _start_submitting(attempt))
+
+
+def waiting(attempt: Attempt) -> Move:
+    job_id = attempt.job.spec.job_id
+    if attempt.mode != "InteractiveMode" or attempt.seen.cluster is None:
+        return Move(attempt.having(job_deployment_status=State.INITIALIZING, dashboard_url="").status)
+    if job_id:
+        return _run(attempt.having(job_id=job_id))
+    message = f"Waiting for spec.jobId: submit a job to http://{attempt.status.dashboard_url}, and put its id there"
+    attempt = attempt.having(ray_cluster_status=attempt.cluster_status, message=message)
+    return _interruption(attempt) or _until_deadline(attempt, Move(attempt.status))
+
+
+def _invalid(attempt: Attempt) -> Move:
+    state, message = State.VALIDATION_FAILED, "; ".join(map(str, attempt.problems))
+    return Move(attempt.having(job_deployment_status=state, reason=state, message=message).status)
+
+
+def _generated(attempt: Attempt, purpose: str) -> str:
+    return f"{attempt.job.key.name}-{next(attempt.context.suffixes(purpose))}"
+
+
+def _interruption(attempt: Attempt) -> Move | None:
+    if attempt.must_suspend:
+        return suspend(attempt)
+    if (reason := attempt.overrun) and not attempt.context.unsettled:  # A submitter may be on its way.
+        return fail(attempt, reason, f"{overrun_message(reason)}. {attempt.status.message}".removesuffix(". "))
+    return None
+
+
+def _until_deadline(attempt: Attempt, move: Move) -> Move:
+    return replace(move, wake_at=earliest(move.wake_at, attempt.due_at))
+
+
+def _await_cluster(attempt: Attempt) -> Move | None:
+    """None once the cluster is ready."""
+    cluster, name, selected = attempt.seen.cluster, attempt.status.ray_cluster_name, attempt.job.spec.selected_cluster
+    if attempt.problems:
+        return Move(attempt.having(message=f"Waiting for a valid spec: {attempt.problems[0]}").status)
+    if attempt.own_cluster is None and not attempt.context.unsettled and (name != selected if selected else cluster):
+        return Move(attempt.having(ray_cluster_name=selected or _generated(attempt, "cluster")).status)
+    if cluster is None and selected:
+        message = f"Waiting for RayCluster {name}, which spec.clusterSelector names, to be created"
+        event = Event("Validate", "RayClusterNotFound", message, warning=True)
+        return Move(attempt.having(message=message).status, events=[event] * (message != attempt.status.message))
+    if cluster is None:
+        message = children.refusal(attempt, "RayCluster") or _waiting_for(name)
+        return Move(attempt.having(message=message).status, [children.create_cluster(attempt)])
+    if _is_ready(attempt, cluster):
+        return None
+    return Move(attempt.having(message=_waiting_for(name, cluster)).status)
+
+
+def _is_ready(attempt: Attempt, cluster: RayCluster) -> bool:
+    """`state` stays ready after the head has gone, so the head is checked too."""
+    head = attempt.head
+    has_head = head is not None and head.running and not head.terminating
+    return cluster.status.state == "ready" and has_head and not cluster.terminating and bool(attempt.usable_cluster)
+
+
+def _start_submitting(attempt: Attempt) -> Move:
+    assert attempt.seen.cluster is not None
+    if attempt.mode == "InteractiveMode":
+        return waiting(_located(attempt).having(job_deployment_status=State.WAITING))
+    if not attempt.status.job_id:  # The mode was InteractiveMode when the attempt began.
+        return Move(attempt.having(job_id=attempt.job.spec.job_id or _generated(attempt, "job")).status)
+    if attempt.mode != "K8sJobMode":
+        return _run(attempt)
+    made = children.create_submitter(attempt, attempt.seen.cluster, _located(attempt).status.dashboard_url)
+    message = next(iter(made.conflicts.values()), None) or children.refusal(attempt, NOUN) or attempt.status.message
+    return Move(attempt.having(message=message).status, made.batches, wake_at=made.wake_at)
+
+
+def _follow_sidecar(attempt: Attempt) -> Move:
+    """A sidecar submits without waiting for workers, so its job can end before the cluster is ready."""
+    cluster, submitter = attempt.seen.cluster, attempt.submitter
+    if cluster is None or cluster.status.state == "ready" or (submitter and submitter.ended):
+        return _run(attempt)
+    move = running(_located(attempt))
+    if move.status.job_deployment_status != State.INITIALIZING or move.status.reason:
+        return move
+    waits = replace(attempt, status=move.status).having(message=_waiting_for(cluster.key.name, cluster))
+    return replace(move, status=waits.status)
+
+
+def _run(attempt: Attempt) -> Move:
+    return running(_located(attempt).having(job_deployment_status=State.RUNNING, message=""))
+
+
+def _located(attempt: Attempt) -> Attempt:
+    """Record the dashboard and the head that the job goes to, once for each attempt."""
+    cluster = attempt.usable_cluster
+    if attempt.status.dashboard_url or cluster is None:
+        return attempt
+    address = dashboard_address(cluster, attempt.head, attempt.context.settings)
+    return attempt.having(dashboard_url=address, ray_cluster_status=attempt.cluster_status)
+
+
+def _waiting_for(name: str, cluster: RayCluster | None = None) -> str:
+    cause = _cause(cluster) if cluster else None
+    return f"Waiting for RayCluster {name} to be ready" + (f": {cause}" if cause else "")
+
+
+def _cause(cluster: RayCluster) -> str | None:
+    if cluster.terminating:
+        return "it is being deleted"
+    ready = find(cluster.status.conditions, "Ready")
+    return f"{ready.reason}: {ready.message}".removesuffix(": ") if ready and ready.status != "True" else None
