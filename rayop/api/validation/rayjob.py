@@ -1,5 +1,6 @@
 """Validation of a RayJob, and of the template inside a RayCronJob."""
 
+import json
 import re
 
 from rayop.api import labels
@@ -10,6 +11,7 @@ from rayop.api.validation.common import Problems, malformed, name_problems
 from rayop.settings.model import Settings
 
 MAX_NAME_LENGTH = 47
+MAX_SUBMISSION_BYTES = 100_000  # It is one argument of the submitter, and Linux takes 128 KiB.
 
 # A shell's view of a command: the escaped `&&` itself, else a quoted string or another escape to step over.
 _ESCAPED_AND = r"\&\&"
@@ -83,8 +85,9 @@ def _mode_problems(spec: RayJobSpec, path: str) -> Problems:
 
 def _submission_problems(spec: RayJobSpec, path: str) -> Problems:
     try:
-        spec.runtime_env()
+        runtime_env = spec.runtime_env()
     except ValueError as error:
+        runtime_env = {}
         yield Problem(f"{path}.runtimeEnvYAML", str(error))
     if _submitted_by_user(spec):
         return
@@ -92,11 +95,19 @@ def _submission_problems(spec: RayJobSpec, path: str) -> Problems:
         spec.resources_for_entrypoint()
     except ValueError:
         yield Problem(f"{path}.entrypointResources", 'must be a JSON object of numbers, such as {"TPU": 4}')
+    if spec.mode != "HTTPMode" and _escaped_size([spec.entrypoint, runtime_env, spec.metadata]) > MAX_SUBMISSION_BYTES:
+        complaint = f"with runtimeEnvYAML and metadata, is over {MAX_SUBMISSION_BYTES:,} bytes once escaped"
+        yield Problem(f"{path}.entrypoint", f"{complaint}: move the text into a file, or use HTTPMode")
     # KubeRay's submitters pass the entrypoint through one more shell, which this escape was meant for.
     if spec.mode != "HTTPMode" and _ESCAPED_AND in _SHELL_TOKEN.findall(spec.entrypoint):
         yield Problem(
             f"{path}.entrypoint", f"write && instead of {_ESCAPED_AND}: only Ray's shell reads the entrypoint"
         )
+
+
+def _escaped_size(value: object) -> int:
+    text = json.dumps(value)
+    return len(text) + 5 * (text.count("$") + text.count("'"))
 
 
 def _submitted_by_user(spec: RayJobSpec) -> bool:
