@@ -33,6 +33,7 @@ class Peer:
         self.slots = anyio.Semaphore(_REQUESTS_PER_PEER, fast_acquire=True)
         self.silent_since: datetime | None = None
         self.token = ""
+        self.token_trouble = ""
         self.token_expiry = -math.inf
         self.token_lock = anyio.Lock(fast_acquire=True)
 
@@ -61,6 +62,8 @@ class Transport:
             raise CallFailed(str(error) or type(error).__name__) from None
         if status in (401, 403):
             peer.token_expiry = -math.inf
+            if peer.token_trouble:
+                raise CallFailed(f"HTTP {status}, and {peer.token_trouble}")
         if status >= 300 and peer.token:
             body = body.replace(peer.token.encode(), b"<token>")
         # The API server's 404 for a missing Service must not pass for Ray's 404 for a missing job.
@@ -70,9 +73,9 @@ class Transport:
 
     async def _exchange(self, call: Call[Any], peer: Peer, timeout: float) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/json"} if call.body else {}
-        if secret := call.target.token_secret:
+        if (secret := call.target.token_secret) and (token := await self._token(call.target.namespace, secret, peer)):
             # Not `Authorization`, which the API server keeps for itself.
-            headers["x-ray-authorization"] = f"Bearer {await self._token(Key(call.target.namespace, secret), peer)}"
+            headers["x-ray-authorization"] = f"Bearer {token}"
         if call.method != "GET":
             self._client.check_fence()
         async with self._request(call, headers, timeout) as response:
@@ -91,10 +94,14 @@ class Transport:
             call.method, url, data=call.body, headers=headers, proxy=proxy, allow_redirects=False
         )
 
-    async def _token(self, secret: Key, peer: Peer) -> str:
+    async def _token(self, namespace: str, secret: str, peer: Peer) -> str:
+        """If the Secret cannot be read, the last token or none may still do. That is for Ray to say."""
         async with peer.token_lock:
             if anyio.current_time() >= peer.token_expiry:
-                peer.token = await self._fetch_token(secret)
+                try:
+                    peer.token, peer.token_trouble = await self._fetch_token(Key(namespace, secret)), ""
+                except CallFailed as error:
+                    peer.token_trouble = str(error)
                 peer.token_expiry = anyio.current_time() + _TOKEN_SECONDS
             return peer.token
 
@@ -102,7 +109,7 @@ class Transport:
         try:
             data = (await self._client.get(SECRET, secret)).get("data") or {}
         except ApiError as error:
-            raise CallFailed(f"cannot read the token in Secret {secret.name}: {error}") from None
+            raise CallFailed(f"Secret {secret.name} cannot be read: {error}") from None
         token = base64.b64decode(data.get("auth_token", "")).decode(errors="replace").strip()
         if not token or not token.isprintable():
             raise CallFailed(f"Secret {secret.name} has no one-line token under the key auth_token")

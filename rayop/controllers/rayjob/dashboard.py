@@ -31,7 +31,7 @@ def dashboard_target(attempt: Attempt) -> Target | None:
     address = attempt.status.dashboard_url
     if cluster is None or not address:
         return None
-    secret = names.auth_secret_name(cluster) if cluster.spec.token_auth and not cluster.spec.k8s_token_auth else None
+    secret = names.auth_secret_name(cluster) if cluster.spec.token_auth else None
     by_service = Target.dashboard(cluster.metadata.namespace, address.partition(".")[0], address, secret)
     if attempt.usable_cluster is None:
         return by_service
