@@ -1,8 +1,9 @@
 """Ray's autoscaler: its container beside the head, and what it needs of every pod."""
 
 from rayop.api.options import AutoscalerOptions
+from rayop.api.raycluster import RayClusterSpec
 from rayop.kube.meta import Json
-from rayop.resources import names
+from rayop.resources import names, ports
 from rayop.resources.auth import authenticate
 from rayop.resources.containers import (
     default_env,
@@ -43,21 +44,29 @@ def add_autoscaler(pod: Draft) -> None:
     pod.spec["serviceAccountName"] = names.autoscaler_account(pod.cluster)
 
 
+def moved_gcs_port(spec: RayClusterSpec) -> int | None:
+    """The GCS port, if the autoscaler must be told and can be: before Ray 2.60 it always tries the default."""
+    port = ports.gcs_port(spec)
+    return port if port != ports.DEFAULT_GCS and spec.ray_at_least(2, 60) else None
+
+
 def _container(pod: Draft, options: AutoscalerOptions) -> Json:
     security_context = pod.ray.get("securityContext") if options.security_context is None else options.security_context
+    port = moved_gcs_port(pod.cluster.spec)
+    start = f"{_START} --gcs-address 127.0.0.1:{port}" if port else _START
     fields = {
         "name": "autoscaler",
         "image": options.image or pod.ray.get("image"),
         "imagePullPolicy": options.image_pull_policy or "IfNotPresent",
         "command": list(options.command) or shell(pod.settings),
-        "args": list(options.args) or [_START],
+        "args": list(options.args) or [start],
         "resources": fixed_resources("500m", "512Mi") if options.resources is None else options.resources,
         "securityContext": security_context,
         "env": [
             *CLUSTER_IDENTITY,
             field_variable("RAY_HEAD_POD_NAME", "metadata.name"),
             variable("KUBERAY_CRD_VER", "v1"),
-            variable("KUBERAY_GEN_AUTOSCALER_START_CMD", _START),
+            variable("KUBERAY_GEN_AUTOSCALER_START_CMD", start),
         ],
         "envFrom": list(options.env_from) or None,
         "volumeMounts": list(options.volume_mounts),

@@ -11,6 +11,7 @@ from rayop.resources.draft import Draft
 from rayop.resources.ray_start import start_line
 
 _RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}"
+_OPERATORS = frozenset({"&&", "||", ";", "|", "&", ">", ">>", "<"})
 _INTERPRETER = re.compile(r"(ba|da|a|k|z)?sh|python[0-9.]*")
 _SCRIPT_OPTION = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
@@ -29,20 +30,26 @@ def set_command(pod: Draft) -> None:
 
     start = f"{_RAISE_FILE_LIMIT}; {start_line(pod)}"
     at = _script_position(words)
-    if at is not None and basename(words[0]) in ("bash", "sh"):
+    if at is not None and basename(words[0]) in ("bash", "sh") and _OPERATORS.isdisjoint(words):
         # Ray starts in the script's own shell, and so gets its exports and its directory.
         login = ["--login"] if pod.settings.enable_login_shell else []
         pod.ray["command"] = ["/bin/bash", *login, *words[1:at]]
         pod.ray["args"] = [_then(words[at], start), *words[at + 1 :]]
     else:
-        # Without a script, the words are pieces of one shell line, such as ["cd", "/app", "&&", "make"].
-        own = " ".join(words) if at is None else shlex.join(words)
         pod.ray["command"] = shell(pod.settings)
-        pod.ray["args"] = [_then(own, start) if words else start]
+        pod.ray["args"] = [_then(_shell_line(words, at), start) if words else start]
 
 
 def _keeps_command(annotations: dict[str, str]) -> bool:
     return annotations.get(labels.OVERWRITE_CONTAINER_CMD, "").lower() == "true"
+
+
+def _shell_line(words: list[str], script_at: int | None) -> str:
+    """Words are pieces of one line, as in `[cd, /app, "&&", make]`. Only a script and its arguments are kept whole."""
+    if script_at is None:
+        return " ".join(words)
+    end = next((at for at in range(script_at + 1, len(words)) if words[at] in _OPERATORS), len(words))
+    return " ".join([*words[:script_at], shlex.join(words[script_at:end]), *words[end:]])
 
 
 def _then(script: str, start: str) -> str:

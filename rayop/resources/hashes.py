@@ -8,6 +8,7 @@ from rayop.api.options import AutoscalerOptions
 from rayop.api.raycluster import GroupSpec, RayCluster, WorkerGroupSpec
 from rayop.kube.meta import Json
 from rayop.resources import names, ports
+from rayop.resources.autoscaler import moved_gcs_port
 from rayop.resources.canonical import digest, normalized
 from rayop.resources.command import cluster_keeps_commands
 from rayop.resources.probes import has_unified_health_check
@@ -77,6 +78,7 @@ def _autoscaler_inputs(cluster: RayCluster) -> Json | None:
     options = cluster.spec.autoscaler_options or AutoscalerOptions()
     return {
         "version": options.version or "unset",
+        "gcsPort": moved_gcs_port(cluster.spec),
         "image": options.image,
         "imagePullPolicy": options.image_pull_policy,
         "command": options.command,

@@ -41,7 +41,6 @@ def detached(value: Json) -> Json:
 
 
 def cluster_label(cluster: RayCluster) -> dict[str, str]:
-    """Every child of a cluster has this label, so that one selector watches them all."""
     return {labels.CLUSTER: cluster.metadata.name}
 
 

@@ -2,19 +2,20 @@
 
 from rayop.api.raycluster import GroupSpec, RayClusterSpec
 
+DEFAULT_GCS = 6379
+
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_GCS = 6379
 _DASHBOARD = 8265
 _SERVE = 8000
 
 
 def gcs_port(spec: RayClusterSpec) -> int:
-    return _parameter(spec.head_group_spec, "port", _GCS)
+    return _parameter(spec.head_group_spec, "port", DEFAULT_GCS)
 
 
 def gcs_port_text(spec: RayClusterSpec) -> str:
     """The GCS port for commands and variables, where it may be a reference that only the pod can expand."""
-    return spec.head_group_spec.ray_start_params.get("port") or str(_GCS)
+    return spec.head_group_spec.ray_start_params.get("port") or str(DEFAULT_GCS)
 
 
 def dashboard_port(spec: RayClusterSpec) -> int:

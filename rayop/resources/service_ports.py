@@ -1,6 +1,7 @@
 """The ports of the Services in front of a head."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from rayop.api.raycluster import RayClusterSpec
 from rayop.kube.meta import Json
@@ -9,9 +10,15 @@ from rayop.resources import ports
 
 def head_service_ports(spec: RayClusterSpec) -> list[Json]:
     """The ports of the user's `headService`, then those of the Ray container that they do not replace."""
-    generated = [port | {"appProtocol": "tcp"} if port["protocol"] == "TCP" else port for port in _exposed(spec)]
-    custom = (spec.head_group_spec.head_service or {}).get("spec", {}).get("ports", ())
-    return _distinct([*(_completed(port, generated) for port in custom), *generated])
+    generated = [
+        port | {"appProtocol": "tcp"} if port["protocol"] == "TCP" else port
+        for port in sorted(_exposed(spec) + _undeclared(spec), key=itemgetter("name"))
+    ]
+    return _distinct([*(_completed(port, generated) for port in _custom(spec).get("ports", ())), *generated])
+
+
+def head_service_type(spec: RayClusterSpec) -> str:
+    return _custom(spec).get("type") or spec.head_group_spec.service_type or "ClusterIP"
 
 
 def serve_service_ports(spec: RayClusterSpec) -> list[Json]:
@@ -25,7 +32,7 @@ def dashboard_service_port(spec: RayClusterSpec) -> int:
 
 
 def _exposed(spec: RayClusterSpec) -> list[Json]:
-    """A container that declares ports exposes no others but metrics: a Service may face the internet."""
+    """The Ray container's ports, or Ray's usual ones if it declares none, and metrics."""
     head = spec.head_group_spec
     declared = [
         _port(port.get("name"), port["containerPort"], port.get("protocol"))
@@ -38,7 +45,26 @@ def _exposed(spec: RayClusterSpec) -> list[Json]:
         _port("serve", ports.serve_port(spec)),
     ]
     exposed = _distinct([*(declared or usual), _port("metrics", ports.metrics_port(head))])
-    return sorted(exposed, key=lambda port: port["name"])
+    return sorted(exposed, key=itemgetter("name"))
+
+
+def _undeclared(spec: RayClusterSpec) -> list[Json]:
+    """The ports that workers and jobs need and the container omits. Never opened to beyond the Kubernetes cluster."""
+    if head_service_type(spec) != "ClusterIP" or _custom(spec).get("externalIPs"):
+        return []
+    exposed = _exposed(spec)
+    names, sockets = {port["name"] for port in exposed}, set(map(_socket, exposed))
+    needed = {"gcs-server": ports.gcs_port(spec), "dashboard": ports.dashboard_port(spec)}
+    return [
+        _port(None if name in names else name, number)
+        for name, number in needed.items()
+        if (number, "TCP") not in sockets
+    ]
+
+
+def _custom(spec: RayClusterSpec) -> Json:
+    custom: Json = (spec.head_group_spec.head_service or {}).get("spec", {})
+    return custom
 
 
 def _port(name: str | None, number: int, protocol: str | None = None) -> Json:

@@ -7,7 +7,7 @@ from rayop.api.raycluster import RayCluster, RayClusterSpec
 from rayop.kube.meta import Json
 from rayop.resources import names
 from rayop.resources.meta import child_metadata, cluster_label, detached, identifier, origin_labels, pod_labels
-from rayop.resources.service_ports import head_service_ports, serve_service_ports
+from rayop.resources.service_ports import head_service_ports, head_service_type, serve_service_ports
 from rayop.settings.model import Settings
 
 _SELECTED_BY = (labels.CLUSTER, labels.NODE_TYPE, labels.IDENTIFIER, labels.APP_NAME, labels.APP_CREATED_BY)
@@ -31,7 +31,7 @@ def head_service(cluster: RayCluster, settings: Settings) -> Json:
 def head_service_spec(cluster: RayCluster, settings: Settings) -> Json:
     head = cluster.spec.head_group_spec
     custom = (head.head_service or {}).get("spec", {})
-    kind = custom.get("type") or head.service_type or "ClusterIP"
+    kind = head_service_type(cluster.spec)
     headless = head.head_service is None and kind == "ClusterIP" and not settings.enable_ray_head_cluster_ip_service
     return {
         **custom,
@@ -55,7 +55,7 @@ def headless_service(cluster: RayCluster) -> Json | None:
     """The Service through which the hosts of a multi-host replica find each other."""
     if all(group.num_of_hosts <= 1 for group in cluster.spec.worker_group_specs):
         return None
-    service_labels = cluster_label(cluster) | {labels.HEADLESS_WORKER_SERVICE: cluster.metadata.name}
+    service_labels = {labels.HEADLESS_WORKER_SERVICE: cluster.metadata.name}
     return service(
         child_metadata(cluster, names.headless_service_name(cluster), service_labels),
         {"type": "ClusterIP", **_HEADLESS, "selector": cluster_label(cluster) | {labels.NODE_TYPE: labels.WORKER}},
@@ -66,7 +66,7 @@ def serve_service(cluster: RayCluster) -> Json | None:
     """None unless the cluster asks for one and its head has a serve port."""
     if not cluster.wants_serve_service or not (serve_ports := serve_service_ports(cluster.spec)):
         return None
-    service_labels = cluster_label(cluster) | origin_labels(cluster) | {labels.SERVE: f"{cluster.metadata.name}-serve"}
+    service_labels = origin_labels(cluster) | {labels.SERVE: f"{cluster.metadata.name}-serve"}
     kind = cluster.spec.head_group_spec.service_type or "ClusterIP"
     return service(
         child_metadata(cluster, names.serve_service_name(cluster), service_labels),
