@@ -10,10 +10,7 @@ from rayop.resources import ports
 
 def head_service_ports(spec: RayClusterSpec) -> list[Json]:
     """The ports of the user's `headService`, then those of the Ray container that they do not replace."""
-    generated = [
-        port | {"appProtocol": "tcp"} if port["protocol"] == "TCP" else port
-        for port in sorted(_exposed(spec) + _undeclared(spec), key=itemgetter("name"))
-    ]
+    generated = [port | {"appProtocol": "tcp"} if port["protocol"] == "TCP" else port for port in _exposed(spec)]
     return _distinct([*(_completed(port, generated) for port in _custom(spec).get("ports", ())), *generated])
 
 
@@ -32,7 +29,7 @@ def dashboard_service_port(spec: RayClusterSpec) -> int:
 
 
 def _exposed(spec: RayClusterSpec) -> list[Json]:
-    """The Ray container's ports, or Ray's usual ones if it declares none, and metrics."""
+    """A container that declares ports exposes no others but metrics: the Service may face the internet."""
     head = spec.head_group_spec
     declared = [
         _port(port.get("name"), port["containerPort"], port.get("protocol"))
@@ -46,20 +43,6 @@ def _exposed(spec: RayClusterSpec) -> list[Json]:
     ]
     exposed = _distinct([*(declared or usual), _port("metrics", ports.metrics_port(head))])
     return sorted(exposed, key=itemgetter("name"))
-
-
-def _undeclared(spec: RayClusterSpec) -> list[Json]:
-    """The ports that workers and jobs need and the container omits. Never opened to beyond the Kubernetes cluster."""
-    if head_service_type(spec) != "ClusterIP" or _custom(spec).get("externalIPs"):
-        return []
-    exposed = _exposed(spec)
-    names, sockets = {port["name"] for port in exposed}, set(map(_socket, exposed))
-    needed = {"gcs-server": ports.gcs_port(spec), "dashboard": ports.dashboard_port(spec)}
-    return [
-        _port(None if name in names else name, number)
-        for name, number in needed.items()
-        if (number, "TCP") not in sockets
-    ]
 
 
 def _custom(spec: RayClusterSpec) -> Json:

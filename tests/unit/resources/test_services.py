@@ -7,7 +7,7 @@ from rayop.settings.model import Settings
 from tests.unit.resources.specs import OWNER, cluster, declaring, head
 
 USUAL = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": 8080, "serve": 8000}
-NEEDED = {"dashboard": 8265, "gcs-server": 6379, "metrics": 8080}
+METRICS = {"metrics": 8080}
 SERVE = {"ray.io/enable-serve-service": "true"}
 
 
@@ -61,29 +61,16 @@ PORTS = {
     ),
     "keep a declared dashboard, where a proxy may stand": (
         declaring(dashboard=8265) | {"params": {"dashboard-port": "2"}},
-        NEEDED,
+        {"dashboard": 8265, **METRICS},
     ),
-    "keep the user's names": (declaring(gcs=6379, ui=8265), {"gcs": 6379, "metrics": 8080, "ui": 8265}),
-    "gain the GCS and dashboard inside the cluster": (declaring(web=80), NEEDED | {"web": 80}),
-    "gain the real GCS port beside a wrong one": (
-        declaring(**{"gcs-server": 6379}) | {"params": {"port": "1"}},
-        {"1-port": 1, **NEEDED},
-    ),
-    "open nothing undeclared on a load balancer": (
-        declaring(web=80) | {"serviceType": "LoadBalancer"},
-        {"metrics": 8080, "web": 80},
-    ),
-    "open nothing undeclared on an external address": (
-        declaring(web=80) | custom(externalIPs=["192.0.2.1"]),
-        {"metrics": 8080, "web": 80},
-    ),
-    "have 8080 once": (declaring(web=8080), {"dashboard": 8265, "gcs-server": 6379, "web": 8080}),
+    "are only the declared ones, and metrics": (declaring(ui=1, gcs=2), {"gcs": 2, **METRICS, "ui": 1}),
+    "have 8080 once": (declaring(web=8080), {"web": 8080}),
     "start with the user's": (custom(ports=[{"name": "web", "port": 80}]), {"web": 80, **USUAL}),
-    "give way by name": (declaring(client=1) | custom(ports=[{"name": "client", "port": 2}]), {"client": 2, **NEEDED}),
-    "give way by number": (declaring(client=1) | custom(ports=[{"name": "mine", "port": 1}]), {"mine": 1, **NEEDED}),
+    "give way by name": (declaring(client=1) | custom(ports=[{"name": "client", "port": 2}]), {"client": 2, **METRICS}),
+    "give way by number": (declaring(client=1) | custom(ports=[{"name": "mine", "port": 1}]), {"mine": 1, **METRICS}),
     "name the user's unnamed ones": (
         declaring(client=1) | custom(ports=[{"port": 1}, {"port": 2}]),
-        {"client": 1, "2-port": 2, **NEEDED},
+        {"client": 1, "2-port": 2, **METRICS},
     ),
 }
 
