@@ -103,7 +103,10 @@ def converge(
         else:
             result.conflicts[child.target] = _conflict(child.target, found)
         if child.target not in live:
-            result.poll(child.target, context, timer=child.target in result.conflicts)
+            # One with our label is missing from the cache only if that lags, or has seen it deleted since.
+            result.poll(
+                child.target, context, timer=child.target in result.conflicts or MANAGED in found.metadata.labels
+            )
         elif child.target in result.conflicts:  # Its going wakes its owner, not us.
             result.wake_at = earliest(result.wake_at, context.now + LOOK_AGAIN)
     names = {child.target for child in wanted}

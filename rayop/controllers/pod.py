@@ -215,12 +215,14 @@ def _trouble(pod: _Pod, dead: bool) -> Trouble | None:
         return Trouble("SchedulingGated", "held by the scheduling gate " + ", ".join(gate.name for gate in gates))
     if status.phase == "Failed" and status.reason:  # Evicted, or refused by the kubelet.
         return Trouble("Crashed", f"failed: {status.reason}: {status.message}")
-    for container in (*status.init_container_statuses, *status.container_statuses):
+    # Ray's own trouble comes first: sidecars are killed when it ends.
+    ray, containers = pod.spec.containers[0].name, (*status.init_container_statuses, *status.container_statuses)
+    for container in sorted(containers, key=lambda container: container.name != ray):
         if not container.ready and (trouble := _container_trouble(container)):
             return trouble
     if dead:
         ended = _ray_exit(pod)
-        return _exit(pod.spec.containers[0].name, ended) if ended else Trouble("Crashed", f"ended as {status.phase}")
+        return _exit(ray, ended) if ended else Trouble("Crashed", f"ended as {status.phase}")
     if scheduled and scheduled.status == "False":
         return Trouble("Unschedulable", f"cannot be scheduled: {scheduled.message or scheduled.reason}")
     return None

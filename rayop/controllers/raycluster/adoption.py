@@ -16,21 +16,25 @@ from rayop.resources.hashes import digest
 from rayop.settings.model import Settings
 
 ADOPTED = "rayop.io/adopted"
+_EDITED = "edited"
 
 
 def mark(cluster: RayCluster, pods: Iterable[Pod], cluster_hash: str, settings: Settings) -> Json | None:
-    """The metadata patch that records an adoption, if one is due."""
+    """The metadata patch that records an adoption or its end, if one is due."""
     recorded = cluster.metadata.annotations.get(ADOPTED)
     unmarked_pods = recorded is None and any(not pod.template_hash for pod in pods)
-    if not (unmarked_pods or (settings.gates.ray_cluster_status_conditions and _status_is_kuberays(cluster))):
+    if unmarked_pods or (settings.gates.ray_cluster_status_conditions and _status_is_kuberays(cluster)):
+        value = f"{_fingerprint(cluster)}.{cluster_hash}"
+    elif recorded and not holds(cluster):  # For good: undoing the edit must not bring the restraint back.
+        value = f"{_EDITED}.{recorded.partition('.')[2]}"
+    else:
         return None
-    value = f"{_fingerprint(cluster)}.{cluster_hash}"
     return {"annotations": {ADOPTED: value}} if value != recorded else None
 
 
 def holds(cluster: RayCluster) -> bool:
-    recorded = cluster.metadata.annotations.get(ADOPTED)
-    return recorded is not None and cluster.unreadable is None and recorded.partition(".")[0] == _fingerprint(cluster)
+    recorded = cluster.metadata.annotations.get(ADOPTED, _EDITED).partition(".")[0]
+    return recorded != _EDITED and cluster.unreadable is None and recorded == _fingerprint(cluster)
 
 
 def pods_hash(cluster: RayCluster) -> str | None:
@@ -45,9 +49,9 @@ def _status_is_kuberays(cluster: RayCluster) -> bool:
 
 
 def _fingerprint(cluster: RayCluster) -> str:
-    """What the autoscaler writes is no edit by the user."""
+    """What the autoscaler writes is no edit by the user. A copy of the object is a new cluster."""
     spec = cluster.spec
     if spec.autoscaling:
         groups = (replace(group, replicas=0, scale_strategy=ScaleStrategy()) for group in spec.worker_group_specs)
         spec = replace(spec, worker_group_specs=tuple(groups))
-    return digest(spec)
+    return digest([cluster.uid, spec])

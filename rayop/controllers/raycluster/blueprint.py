@@ -1,6 +1,6 @@
 """Everything that follows from a cluster's spec alone, worked out once for each edit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rayop.api.base import Problem
@@ -9,6 +9,7 @@ from rayop.api.validation import raycluster as validation
 from rayop.controllers.children import Wanted
 from rayop.controllers.raycluster.supports import wanted_children
 from rayop.controllers.raycluster.totals import Totals, totals
+from rayop.kube.kinds import ROUTE
 from rayop.resources import hashes
 from rayop.settings.model import Settings
 
@@ -34,12 +35,19 @@ def draw(cluster: RayCluster, settings: Settings, *, openshift: bool, last: Blue
         return last
     if problems := validation.problems(cluster, settings):
         return Blueprint(inputs, problems)
+    children = wanted_children(cluster, settings, openshift=openshift)
     return Blueprint(
         inputs,
-        warnings=validation.warnings(cluster, settings),
-        children=wanted_children(cluster, settings, openshift=openshift),
+        warnings=[*validation.warnings(cluster, settings), *_route_warnings(cluster, children)],
+        children=children,
         totals=totals(cluster.spec),
         cluster_hash=hashes.cluster_hash(cluster),
         head_hash=hashes.head_hash(cluster),
         group_hashes={group.group_name: hashes.group_hash(cluster, group) for group in cluster.spec.worker_group_specs},
     )
+
+
+def _route_warnings(cluster: RayCluster, children: Sequence[Wanted]) -> Iterator[Problem]:
+    if cluster.spec.head_group_spec.ingress_options and any(child.target.resource == ROUTE for child in children):
+        message = "is ignored by an OpenShift Route: run rayop with USE_INGRESS_ON_OPENSHIFT=true to get an Ingress"
+        yield Problem("spec.headGroupSpec.ingressOptions", message)

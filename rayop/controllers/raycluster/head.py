@@ -11,8 +11,7 @@ from rayop.controllers.raycluster.words import HEAD, PROVISIONED, SUBMITTER_STAR
 from rayop.kube.kinds import POD
 from rayop.kube.meta import Key, Target
 from rayop.resources.pods import head_pod
-
-SUBMITTER = "ray-job-submitter"
+from rayop.resources.submitter import CONTAINER as SUBMITTER
 
 
 def plan_head(snapshot: Snapshot, *, may_create: bool) -> PodPlan:

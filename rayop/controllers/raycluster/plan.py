@@ -18,6 +18,7 @@ from rayop.controllers.raycluster.workers import plan_workers
 from rayop.kube.meta import Json
 
 _PASSING = ("HeadPodTerminating", "Recreating")  # Obstacles that deserve no warning.
+_FREEZING = ("DuplicateHeadPods", "HeadPodLost")  # Until a person acts, workers stay as they are, with their logs.
 
 
 def plan(snapshot: Snapshot) -> Plan:
@@ -98,7 +99,7 @@ def _plan_pods(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
             [steps.delete_all(replaced, "the spec changed, and its strategy is Recreate")], obstacle=obstacle
         )
     pods = plan_head(snapshot, may_create=may_create)
-    if pods.fault is None:
+    if pods.obstacle is None or pods.obstacle.reason not in _FREEZING:
         # Workers made now would join the wrong head, or hold their GPUs while they wait for none.
         headless = pods.obstacle or any(failure.scope == words.HEAD for failure in snapshot.context.failures)
         pods.absorb(plan_workers(snapshot, may_create=may_create and not headless))
@@ -108,7 +109,9 @@ def _plan_pods(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
 def _to_recreate(snapshot: Snapshot) -> list[Pod]:
     if not snapshot.cluster.spec.recreates or snapshot.as_adopted:
         return []
-    return [pod for pod in snapshot.own_pods if not pod.terminating and snapshot.predates_edit(pod)]
+    live = [pod for pod in snapshot.own_pods if not pod.terminating]
+    old = [pod for pod in live if snapshot.predates_edit(pod)]
+    return live if snapshot.head in old else old  # Newer workers have joined the old head, and go with it.
 
 
 def _spec_findings(snapshot: Snapshot) -> Iterator[Finding]:

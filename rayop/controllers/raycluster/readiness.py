@@ -86,10 +86,16 @@ def _pod_causes(snapshot: Snapshot, scope: str, pods: Sequence[Pod], wanted: int
             unready.setdefault(pod.trouble.reason if pod.trouble else STARTING, []).append(pod)
     for reason, affected in sorted(unready.items(), key=lambda item: (-len(item[1]), item[0])):
         first = min(affected, key=lambda pod: pod.name)
-        detail = f"{first.name}: {first.trouble.detail}" if first.trouble else f"{first.name} has not passed its probes"
+        detail = _detail(first)
         yield Finding(reason, f"{scope}: {len(affected)} of {words.pods(max(wanted, len(live)))} not ready: {detail}")
     if (absent := wanted - len(live)) > 0:
         yield _absent(snapshot, scope, f"{scope}: {absent} of {words.pods(wanted)}", len(pods) - len(live))
+
+
+def _detail(pod: Pod) -> str:
+    if pod.trouble:
+        return f"{pod.name}: {pod.trouble.detail}"
+    return f"{pod.name} has not passed its probes" if pod.running else f"{pod.name} is pending"
 
 
 def _absent(snapshot: Snapshot, scope: str, subject: str, terminating: int) -> Finding:

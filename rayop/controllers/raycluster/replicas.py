@@ -15,10 +15,10 @@ class Shape(NamedTuple):
     indexed: bool  # Whether pods carry index labels.
 
 
-def gather(pods: Iterable[Pod], shape: Shape) -> list[Replica]:
+def gather(pods: Iterable[Pod], *, by_name: bool) -> list[Replica]:
     replicas: dict[str, list[Pod]] = {}
     for pod in pods:
-        replicas.setdefault((shape.indexed and pod.replica_name) or pod.uid, []).append(pod)
+        replicas.setdefault((by_name and pod.replica_name) or pod.uid, []).append(pod)
     return list(replicas.values())
 
 
@@ -26,8 +26,9 @@ def is_live(replica: Replica) -> bool:
     return not all(pod.terminating for pod in replica)
 
 
-def is_whole(replica: Replica, shape: Shape) -> bool:
-    return len(replica) == shape.hosts and not any(pod.terminating for pod in replica)
+def is_whole(replica: Replica, shape: Shape, *, or_larger: bool) -> bool:
+    fits = len(replica) == shape.hosts or (or_larger and len(replica) > shape.hosts)
+    return fits and not any(pod.terminating for pod in replica)
 
 
 def expendability(replica: Replica) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from rayop.api import labels, quantity
 from rayop.api.raycluster import RayCluster
 from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, scope_of, want
 from rayop.controllers.patches import covers
-from rayop.controllers.plan import Context
+from rayop.controllers.plan import Context, Create, Step
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY, Finding
 from rayop.kube import kinds
@@ -80,6 +80,7 @@ def plan_supports(
     result = converge(
         cluster.uid, wanted, live, context, keep=lambda target: _in_use(target, live, old_pods), rewrite=not as_adopted
     )
+    result.batches = [batch for batch in result.batches if not _binds_too_soon(batch.steps[0], result)]
     findings = [
         *(Finding("NameConflict", message) for message in result.conflicts.values()),
         *(_left_by_kuberay(target) for target in result.spared),
@@ -105,6 +106,12 @@ def _with_token(child: Wanted, context: Context) -> Wanted:
         return child
     token = base64.b64encode(context.random_bytes("auth token")).decode()
     return replace(child, initial={**child.initial, "stringData": {TOKEN_KEY: token}})
+
+
+def _binds_too_soon(step: Step, result: Convergence) -> bool:
+    """A binding waits for its Role: the server refuses one to a missing Role, and another's must not be granted."""
+    is_binding = isinstance(step, Create) and step.target.resource == kinds.ROLE_BINDING
+    return is_binding and Target(kinds.ROLE, step.target.key) not in result.present
 
 
 def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Pod]) -> bool:

@@ -35,8 +35,10 @@ def plan_workers(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
 def _plan_group(snapshot: Snapshot, group: WorkerGroupSpec, allowance: int) -> PodPlan:
     scope, shape = group_scope(group.group_name), _shape(snapshot, group)
     pods = snapshot.workers.get(group.group_name, ())
-    placed = [replica for replica in gather(pods, shape) if any(pod.holds_slot(snapshot.now) for pod in replica)]
+    strays, placed = _place(snapshot, pods, shape)
     plan = _plan_removals(snapshot, group, shape, [replica for replica in placed if is_live(replica)])
+    if snapshot.as_adopted and (odd := [*strays, *(replica for replica in placed if len(replica) > shape.hosts)]):
+        plan.findings.append(_left_alone(scope, odd, f"that are not replicas of {shape.hosts} hosts"))
     if len(placed) < shape.replicas and allowance:
         count = min(shape.replicas - len(placed), max(1, allowance // shape.hosts))
         new = _new_pods(snapshot, group, shape, islice(free_indexes(placed), count))
@@ -52,11 +54,21 @@ def _shape(snapshot: Snapshot, group: WorkerGroupSpec) -> Shape:
     return Shape(group.desired_pods // hosts, hosts, indexed)
 
 
+def _place(snapshot: Snapshot, pods: Sequence[Pod], shape: Shape) -> tuple[list[Replica], list[Replica]]:
+    """The strays, and the replicas that take up a slot.
+
+    Strays are pods from before numOfHosts was raised. An adopted group is counted as KubeRay did: without them.
+    """
+    multi_host = shape.hosts > 1
+    replicas = gather(pods, by_name=multi_host if snapshot.as_adopted else shape.indexed)
+    placed = [replica for replica in replicas if any(pod.holds_slot(snapshot.now) for pod in replica)]
+    return _split(placed, lambda replica: snapshot.as_adopted and multi_host and not replica[0].replica_name)
+
+
 def _plan_removals(snapshot: Snapshot, group: WorkerGroupSpec, shape: Shape, live: list[Replica]) -> PodPlan:
     scope = group_scope(group.group_name)
     named, rest = _split(live, _is_named(group))
-    misshapen, rest = _split(rest, lambda replica: not is_whole(replica, shape))
-    spared, misshapen = _split(misshapen, lambda replica: _kuberay_left_it(snapshot, replica, shape))
+    misshapen, rest = _split(rest, lambda replica: not is_whole(replica, shape, or_larger=snapshot.as_adopted))
     surplus, rest = _split_surplus(snapshot, group, shape, rest)
     dead = [pod for replica in rest for pod in replica if pod.dead]
     ruling = crashes.rule(
@@ -65,8 +77,7 @@ def _plan_removals(snapshot: Snapshot, group: WorkerGroupSpec, shape: Shape, liv
     due = {pod.uid for pod in ruling.due}
     failed = [replica for replica in rest if any(pod.uid in due for pod in replica)] if due else []
     causes = {"named in workersToDelete": named, "not a whole replica": misshapen, "surplus": surplus, "dead": failed}
-    findings = [_left_alone(scope, spared, f"that are not replicas of {shape.hosts} hosts")] if spared else []
-    return PodPlan([_removal(group, causes)], {scope: ruling.streak}, ruling.wake_at, findings=findings)
+    return PodPlan([_removal(group, causes)], {scope: ruling.streak}, ruling.wake_at)
 
 
 def _split(replicas: list[Replica], test: Callable[[Replica], bool]) -> tuple[list[Replica], list[Replica]]:
@@ -80,11 +91,6 @@ def _split(replicas: list[Replica], test: Callable[[Replica], bool]) -> tuple[li
 def _is_named(group: WorkerGroupSpec) -> Callable[[Replica], bool]:
     named = frozenset(group.scale_strategy.workers_to_delete)
     return lambda replica: bool(named) and any(pod.name in named for pod in replica)
-
-
-def _kuberay_left_it(snapshot: Snapshot, replica: Replica, shape: Shape) -> bool:
-    """After a change to numOfHosts, KubeRay keeps replicas that are too large or have no name."""
-    return snapshot.as_adopted and (len(replica) > shape.hosts or not replica[0].replica_name)
 
 
 def _split_surplus(
