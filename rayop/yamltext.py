@@ -11,7 +11,7 @@ import yaml
 
 MAX_CHARACTERS = 32 * 2**20
 MAX_DEPTH = 200
-MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_VALUES = 250_000
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -23,7 +23,12 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9][0-
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TAG = "tag:yaml.org,2002:"
-_TYPED_TAGS = {_TAG + name for name in ("bool", "int", "float", "null")}
+_TAGS: dict[str, type | tuple[type, ...]] = {
+    _TAG + "bool": bool,
+    _TAG + "int": int,
+    _TAG + "float": (int, float),
+    _TAG + "null": type(None),
+}
 
 
 class YamlError(ValueError):
@@ -131,8 +136,14 @@ def _scalar(event: Any) -> Any:
             return base64.b64decode(text).decode(errors="replace")
         except ValueError:
             raise _error(event, "a !!binary value must be base64") from None
-    if event.tag not in _TYPED_TAGS and (event.tag or event.style):
-        return text
+    if event.tag not in _TAGS:
+        return text if event.tag or event.style else _plain(text, event)
+    if not isinstance(value := _plain(text, event), _TAGS[event.tag]):
+        raise _error(event, "the value does not fit its tag")
+    return value
+
+
+def _plain(text: str, event: Any) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if _NOT_FINITE.fullmatch(text):

@@ -1,11 +1,14 @@
 """What the ray.io kinds share: how their fields are declared, and decoding that survives a bad object."""
 
 import re
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from functools import reduce
+from operator import getitem
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
+from rayop.api import schema
 from rayop.kube.meta import Condition, Identified, Json, ObjectMeta, Resource
 
 API_VERSION = "ray.io/v1"
@@ -34,12 +37,12 @@ class Model(Struct, frozen=True, rename="camel", omit_defaults=True):
     """A part of a ray.io object. `msgspec.to_builtins` gives its JSON."""
 
 
-def doc(description: str, *, embeds: str | None = None, **schema: Any) -> Meta:
+def doc(description: str, *, embeds: str | None = None, **keywords: Any) -> Meta:
     """Describe a field for its CRD: `embeds` names the Kubernetes type that it holds, the rest is OpenAPI.
 
-    Only the API server enforces `schema`. Decoding does not, so that validation can explain a bad value.
+    The API server and validation enforce the keywords. Decoding does not, so a bad value leaves the spec readable.
     """
-    return Meta(extra_json_schema={"description": description, **schema}, extra={"embeds": embeds})
+    return Meta(extra_json_schema={"description": description, **keywords}, extra={"embeds": embeds})
 
 
 def rule(expression: str, message: str, **options: str) -> Json:
@@ -75,7 +78,7 @@ class Custom(Model, Identified, Generic[Spec, Status], frozen=True):
     def decode(cls, raw: bytes | msgspec.Raw) -> Self:
         """Read any JSON object. A null counts as an absent field, as it does for the API server."""
         text = bytes(raw)
-        if b"null" not in text:
+        if b"null" not in text and b'"unreadable"' not in text:
             try:
                 return msgspec.json.decode(text, type=cls)
             except msgspec.ValidationError:
@@ -94,31 +97,27 @@ class Custom(Model, Identified, Generic[Spec, Status], frozen=True):
                 metadata=_readable_fields(body.get("metadata"), ObjectMeta, {}),
                 spec=_readable_fields(kept, types["spec"], cls.blank_spec),
                 status=types["status"](),
-                unreadable=explain(error, body),
+                unreadable=_explain(error, body, types["spec"]),
             )
         return msgspec.structs.replace(readable, status=_readable_fields(body.get("status"), types["status"], {}))
 
 
-def explain(error: msgspec.ValidationError, value: Any, path: str = "") -> Problem:
-    """Turn an error from converting `value`, which lives at `path`, into a problem with the exact field."""
+def _explain(error: msgspec.ValidationError, body: Json, kind: type[Struct]) -> Problem:
+    """Add what msgspec leaves out: the name of a missing field, the key in a map, and the valid choices."""
     message, _, where = str(error).partition(" - at `$")
     where = where.rstrip("`")
+    steps = [name or int(index) for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", where)]
     if missing := re.fullmatch(r"Object missing required field `(.*)`", message):
         where, message = f"{where}.{missing[1]}", "is required"
-    elif where.endswith("[...]"):
-        where = where.removesuffix("[...]")
-        where += _offending_key(value, where, message)
-    message = message.replace(" | null", "").replace("`", "")
-    return Problem(f"{path}{where}".lstrip("."), message[0].lower() + message[1:])
-
-
-def _offending_key(value: Any, where: str, message: str) -> str:
-    """msgspec says what it found in a map, but not under which key."""
-    for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", where):
-        value = value[name or int(index)]
-    names = {dict: "object", list: "array", type(None): "null"}
-    found = {key: names.get(type(item), type(item).__name__) for key, item in value.items()}
-    return next((f"[{key}]" for key, kind in found.items() if message.endswith(f"got `{kind}`")), "")
+    elif where.endswith("[...]"):  # Every map that can fail this way is one of text.
+        entries = reduce(getitem, steps, cast(Any, body)).items()
+        where = where.replace("...", next(key for key, item in entries if not isinstance(item, str)))
+    elif message.startswith("Invalid enum value "):
+        node = schema.of(kind)
+        for step in steps[1:]:
+            node = node["items"] if isinstance(step, int) else node["properties"][step]
+        message = f"{message.removeprefix('Invalid enum value ')} is not one of {', '.join(filter(None, node['enum']))}"
+    return Problem(where.lstrip("."), message.replace(" | null", "").replace("`", "").replace("Expected", "expected"))
 
 
 def _readable_fields(value: Any, kind: type[S], base: Json) -> S:

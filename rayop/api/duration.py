@@ -21,7 +21,7 @@ def parse(text: str) -> timedelta:
 def parse_timeout(text: str) -> timedelta | None:
     """Read a timeout annotation: a duration or whole seconds. None unless it is one of those, and positive."""
     try:
-        timeout = parse(f"{text}s" if text.isdigit() else text)
+        timeout = parse(f"{text}s" if text.removeprefix("+").isdigit() else text)
     except ValueError:
         return None
     return timeout if timeout > timedelta() else None

@@ -1,5 +1,8 @@
 """RayCluster: a head pod and groups of workers."""
 
+# msgspec copies an empty default for each instance.
+# ruff: noqa: RUF012
+
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 

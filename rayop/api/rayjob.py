@@ -1,5 +1,8 @@
 """RayJob: one Ray job, and usually a cluster to run it on."""
 
+# msgspec copies an empty default for each instance.
+# ruff: noqa: RUF012
+
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 

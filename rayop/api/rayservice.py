@@ -1,5 +1,8 @@
 """RayService: Ray Serve applications, and the clusters that take turns serving them."""
 
+# msgspec copies an empty default for each instance.
+# ruff: noqa: RUF012
+
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, Literal
 

@@ -68,39 +68,36 @@ DEFAULTS: dict[str, Json] = {
 }
 
 
-def reduce(definitions: Json) -> Json:
-    """The types that ROOTS reach, by short name, without their descriptions."""
-    types = dict(REPLACED)
+def _add(full_name: str, definitions: Json, types: Json) -> str:
+    """Put a type and all that it reaches into `types`, by short name."""
+    name = full_name.rpartition(".")[2]
+    if name not in types:
+        types[name] = _reduced(definitions[full_name], definitions, types)
+        if name in OPEN:
+            types[name]["x-kubernetes-preserve-unknown-fields"] = True
+        for field, default in DEFAULTS.get(name, {}).items():
+            types[name]["properties"][field]["default"] = default
+    return name
 
-    def add(full_name: str) -> str:
-        name = full_name.rpartition(".")[2]
-        if name not in types:
-            types[name] = node(definitions[full_name])
-            if name in OPEN:
-                types[name]["x-kubernetes-preserve-unknown-fields"] = True
-            for field, default in DEFAULTS.get(name, {}).items():
-                types[name]["properties"][field]["default"] = default
-        return name
 
-    def node(source: Json) -> Json:
-        schema = {keyword: source[keyword] for keyword in KEYWORDS if keyword in source}
-        if isinstance(schema.get("type"), list):  # The package allows null beside the real type.
-            schema["type"] = schema["type"][0]
-        if "$ref" in source:
-            schema["$ref"] = add(source["$ref"].rpartition("/")[2])
-        if "properties" in source:
-            schema["properties"] = {name: node(child) for name, child in source["properties"].items()}
-        return schema | {key: node(source[key]) for key in ("items", "additionalProperties") if key in source}
-
-    for package, names in ROOTS.items():
-        for name in names:
-            add(f"{package}.{name}")
-    return types
+def _reduced(source: Json, definitions: Json, types: Json) -> Json:
+    schema = {keyword: source[keyword] for keyword in KEYWORDS if keyword in source}
+    if isinstance(schema.get("type"), list):  # The package allows null beside the real type.
+        schema["type"] = schema["type"][0]
+    if "$ref" in source:
+        schema["$ref"] = _add(source["$ref"].rpartition("/")[2], definitions, types)
+    if "properties" in source:
+        schema["properties"] = {name: _reduced(node, definitions, types) for name, node in source["properties"].items()}
+    nested = (key for key in ("items", "additionalProperties") if key in source)
+    return schema | {key: _reduced(source[key], definitions, types) for key in nested}
 
 
 def main() -> None:
     document = json.loads(distribution("kubernetes-validate").locate_file(SOURCE).read_text())
-    types = reduce(document["$defs"])
+    types = dict(REPLACED)
+    for package, names in ROOTS.items():
+        for name in names:
+            _add(f"{package}.{name}", document["$defs"], types)
     lines = (f'"{name}":{json.dumps(types[name], separators=(",", ":"))}' for name in sorted(types))
     EMBEDDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -27,9 +27,10 @@ _TYPES: dict[str | None, tuple[tuple[type, ...], str]] = {
 
 
 def name_problems(name: str, limit: int) -> Problems:
+    """A manifest that uses generateName has no name yet."""
     if len(name) > limit:
         yield Problem("metadata.name", f"has {len(name)} characters, and the names made from it allow only {limit}")
-    elif not _DNS_1035_LABEL.fullmatch(name):
+    elif name and not _DNS_1035_LABEL.fullmatch(name):
         yield Problem(
             "metadata.name",
             "must be a DNS-1035 label: lower-case letters, digits and '-', from a letter to a letter or digit",
@@ -50,7 +51,7 @@ def is_label_value(value: str) -> bool:
 
 
 def malformed(obj: Custom[Any, Any]) -> list[Problem]:
-    """Where the spec breaks its schema, which a v1alpha1 object or a file may. Other checks rely on there being none."""
+    """Where the spec breaks its schema, as a v1alpha1 object or a file may. Other checks need there to be none."""
     if obj.unreadable:
         return [obj.unreadable]
     return list(_mismatches(msgspec.to_builtins(obj.spec), schema.of(type(obj.spec)), "spec"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rayop.api import quantity
 from rayop.api.base import Problem
-from rayop.api.raycluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
+from rayop.api.raycluster import GroupSpec, HeadGroupSpec, RayClusterSpec, WorkerGroupSpec
 from rayop.api.validation.common import Problems, is_label_key, is_label_value, is_subdomain, quantity_complaint
 from rayop.settings.model import Settings
 
@@ -12,12 +12,6 @@ MAX_GROUPS = 1_000
 MAX_WORKERS = 100_000
 
 _RESOURCE_PARAMS = ("num-cpus", "num-gpus", "memory", "resources")
-# Container ports by their usual names, with the `ray start` option that moves each and its default.
-_PORT_PARAMS = {
-    "gcs": ("port", "6379"),
-    "gcs-server": ("port", "6379"),
-    "dashboard": ("dashboard-port", "8265"),
-}
 
 
 def workers(spec: RayClusterSpec, path: str) -> Iterator[tuple[str, WorkerGroupSpec]]:
@@ -104,14 +98,23 @@ def _resource_warnings(group: GroupSpec, at: str) -> Problems:
         yield Problem(f"{at}.resources", f"{', '.join(gpus)} all mean GPUs, and Ray takes one number: keep only GPU")
 
 
-def _port_warnings(head: GroupSpec, at: str) -> Problems:
-    for index, port in enumerate(head.ray_container.get("ports", ())):
-        if port.get("name") not in _PORT_PARAMS:
-            continue
-        param, default = _PORT_PARAMS[port["name"]]
-        listening = head.ray_start_params.get(param, default)
-        if listening.isdecimal() and listening != str(port["containerPort"]):
+def _port_warnings(head: HeadGroupSpec, at: str) -> Problems:
+    """Once the Ray container declares a port, the head Service exposes only the declared ones."""
+    declared = head.ray_container.get("ports", ())
+    if not declared:
+        return
+    custom = (head.head_service or {}).get("spec", {}).get("ports", ())
+    exposed = {str(port["containerPort"]) for port in declared}
+    exposed |= {str(port.get("targetPort") or port["port"]) for port in custom}
+    params = head.ray_start_params
+    listening = {"GCS": params.get("port", "6379")}
+    has_sidecar = len(head.template["spec"]["containers"]) > 1
+    maybe_proxied = has_sidecar and any(port.get("name") == "dashboard" for port in declared)
+    if not maybe_proxied and params.get("include-dashboard", "").lower() != "false":
+        listening["dashboard"] = params.get("dashboard-port", "8265")
+    for server, number in listening.items():
+        if number.isdecimal() and number not in exposed:
             yield Problem(
-                f"{at}.template.spec.containers[0].ports[{index}]",
-                f"{port['name']} is {port['containerPort']}, but Ray listens on {listening}: set rayStartParams[{param}]",
+                f"{at}.template.spec.containers[0].ports",
+                f"lacks {number}, where Ray's {server} listens, so the head Service has no port for it",
             )
