@@ -70,7 +70,7 @@ def _embedded(name: str) -> Json:
 
 def _inline(node: Json) -> Json:
     """A CRD may hold no references."""
-    schema = node | {key: _inline(node[key]) for key in ("items", "additionalProperties") if key in node}
+    schema: Json = node | {key: _inline(node[key]) for key in ("items", "additionalProperties") if key in node}
     if "properties" in node:
         schema["properties"] = {name: _inline(child) for name, child in node["properties"].items()}
     return _embedded(schema.pop("$ref")) | schema if "$ref" in schema else schema

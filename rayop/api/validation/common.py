@@ -54,7 +54,8 @@ def malformed(obj: Custom[Any, Any]) -> list[Problem]:
     """Where the spec breaks its schema, as a v1alpha1 object or a file may. Other checks need there to be none."""
     if obj.unreadable:
         return [obj.unreadable]
-    return list(_mismatches(msgspec.to_builtins(obj.spec), schema.of(type(obj.spec)), "spec"))
+    kind: type = type(obj.spec)
+    return list(_mismatches(msgspec.to_builtins(obj.spec), schema.of(kind), "spec"))
 
 
 def _mismatches(value: Any, node: Json, path: str) -> Problems:
