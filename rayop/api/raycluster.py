@@ -58,6 +58,11 @@ class GroupSpec(Model, frozen=True, kw_only=True):
         """Whether the template itself asks for restarts."""
         return self.template.get("spec", {}).get("restartPolicy", "") not in ("", "Never")
 
+    def declared_port(self, name: str) -> int | None:
+        """The number of the Ray container's port with that name."""
+        declared = self.ray_container.get("ports", ())
+        return next((port["containerPort"] for port in declared if port.get("name") == name), None)
+
     def env(self, name: str) -> Json | None:
         """The Ray container's entry for an environment variable. The last of a name wins, as in a pod."""
         return next((entry for entry in reversed(self.ray_container.get("env", ())) if entry["name"] == name), None)
