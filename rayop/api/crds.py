@@ -1,5 +1,6 @@
 """The CustomResourceDefinitions of the ray.io kinds."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -
     return {"name": name, "type": type, "jsonPath": path} | ({"priority": 1} if wide else {})
 
 
+_RULES = "x-kubernetes-validations"
 _AGE = _column("age", ".metadata.creationTimestamp", "date")
 _COLUMNS: dict[Kind, list[Json]] = {
     RayCluster: [
@@ -91,13 +93,13 @@ def _crd(kind: Kind) -> Json:
     }
 
 
-def _v1(kind: Kind) -> Json:
+def _root(kind: Kind) -> Json:
     parts = {field.name: field.type for field in msgspec.structs.fields(kind)}
     # to_builtins copies the parts that schemas share, which YAML would otherwise print as aliases.
     spec, status = (msgspec.to_builtins(schema.of(parts[name])) for name in ("spec", "status"))
     if kind is RayCluster:
-        spec["properties"]["gcsFaultToleranceOptions"]["x-kubernetes-validations"] = [_KEEP_ROCKSDB]
-    root = {
+        spec["properties"]["gcsFaultToleranceOptions"][_RULES] = [_KEEP_ROCKSDB]
+    return {
         "type": "object",
         "description": kind.__doc__,
         "properties": {
@@ -108,14 +110,34 @@ def _v1(kind: Kind) -> Json:
             "status": {"description": "What the operator last saw.", **status},
         },
     }
-    return _version("v1", kind, root) | {"storage": True}
+
+
+def _v1(kind: Kind) -> Json:
+    return _version("v1", kind, _root(kind)) | {"storage": True}
 
 
 def _v1alpha1(kind: Kind) -> Json:
-    """Schemaless, since two schemas would not fit. Objects are stored as v1, with its pruning and defaults."""
+    """Nearly schemaless, since two schemas would not fit. Objects are stored as v1, with its pruning and defaults."""
     warning = f"ray.io/v1alpha1 {kind.resource.kind} is deprecated: change apiVersion to ray.io/v1"
-    root = {"type": "object", "description": warning, "x-kubernetes-preserve-unknown-fields": True}
+    root = _read_by_rules(_root(kind)) | {"description": warning}
     return _version("v1alpha1", kind, root) | {"storage": False, "deprecated": True, "deprecationWarning": warning}
+
+
+def _read_by_rules(node: Json, *, named: bool = False) -> Json:
+    """The types of just the values that CEL rules read, or nothing if there are none.
+
+    The API server forgives a stored value for breaking a rule, but not for having a type that the rule cannot read.
+    It would refuse each later v1 write to such an object, even of its status or finalizers.
+    """
+    read = {name for entry in node.get(_RULES, ()) for name in re.findall(r"self\.(\w+)", entry["rule"])}
+    fields = {name: _read_by_rules(child, named=name in read) for name, child in node.get("properties", {}).items()}
+    fields = {name: child for name, child in fields.items() if child}
+    items = _read_by_rules(node["items"], named=named) if "items" in node else {}
+    if not (named or fields or items or _RULES in node):
+        return {}
+    if node["type"] == "object":
+        return {"type": "object", "properties": fields, "x-kubernetes-preserve-unknown-fields": True}
+    return {"type": node["type"]} | ({"items": items} if items else {})
 
 
 def _version(name: str, kind: Kind, root: Json) -> Json:
