@@ -83,6 +83,8 @@ class Applier:
         for batch in batches:
             for step in batch.steps:
                 writer.announce(batch.scope, step)
+        for notice in plan.notices:
+            self._record(this, notice)
         if batches or writes_own:
             async with anyio.create_task_group() as tasks:
                 if writes_own:
@@ -109,7 +111,7 @@ class Applier:
         await self._in_parallel(this, progress, lanes=WRITERS, each=len(progress.waiting))
         for step in progress.waiting:
             this.writer.withdraw(step)
-        if progress.written:
+        if progress.written and not batch.quiet:
             self._record(this, _success(batch, progress.written))
         if progress.error is None:
             this.memory.succeed(batch)

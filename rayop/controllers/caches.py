@@ -7,7 +7,9 @@ from rayop.api import labels
 from rayop.api.raycluster import RayCluster
 from rayop.api.raycronjob import RayCronJob
 from rayop.api.rayjob import RayJob
+from rayop.api.rayservice import RayService
 from rayop.controllers.children import MANAGED
+from rayop.controllers.endpoints import EndpointSlice
 from rayop.controllers.pod import Pod
 from rayop.kube import kinds
 from rayop.kube.client import Client
@@ -29,6 +31,8 @@ _CHILDREN = (
     Source(kinds.CLAIM, Object.decode, MANAGED),
     Source(kinds.INGRESS, Object.decode, MANAGED),
     Source(kinds.ROUTE, Object.decode, MANAGED, optional=True),
+    Source(kinds.GATEWAY, Object.decode, MANAGED, optional=True),
+    Source(kinds.HTTP_ROUTE, Object.decode, MANAGED, optional=True),
     # By KubeRay's label, so that a Job which it started is seen as it is.
     Source(kinds.JOB, Object.decode, f"{labels.APP_CREATED_BY}={labels.APP_LABELS[labels.APP_CREATED_BY]}"),
 )
@@ -53,6 +57,9 @@ class Caches:
         self.jobs = watch(Source(RayJob.resource, RayJob.decode))
         # An older KubeRay's CRDs lack this one.
         self.cron_jobs = watch(Source(RayCronJob.resource, RayCronJob.decode, optional=True))
+        self.services = watch(Source(RayService.resource, RayService.decode))
+        # A slice has its Service's labels, and only serve Services have this one.
+        self.endpoint_slices = watch(Source(kinds.ENDPOINT_SLICE, EndpointSlice.decode, labels.SERVE))
         self.pods = watch(Source(kinds.POD, Pod.decode, _RAY_PODS))
         self.children = {source.resource: watch(source) for source in _CHILDREN}
 

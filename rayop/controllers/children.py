@@ -116,6 +116,11 @@ def converge(
     return result
 
 
+def label_as_ours(target: Target, found: Object) -> Update:
+    """Brings a child that KubeRay made into the cache."""
+    return Update(target, found.resource_version, _ADOPT)
+
+
 def _new_body(child: Wanted) -> Json:
     resource, key = child.target
     metadata = {**child.body["metadata"], "namespace": key.namespace, "name": key.name, "ownerReferences": child.owners}
@@ -138,7 +143,7 @@ def _maintain(result: Convergence, child: Wanted, found: Object, owner_uid: str,
     result.present[child.target] = found
     if not rewrite:
         if MANAGED not in found.metadata.labels:
-            result.add(Update(child.target, found.resource_version, _ADOPT), "adopted", child.noun)
+            result.add(label_as_ours(child.target, found), "adopted", child.noun)
         elif _differs_visibly(child, found):
             result.spared.append(child.target)
     elif _needs_new_address(child, found) and MANAGED in found.metadata.labels:

@@ -16,6 +16,7 @@ from rayop.controllers.loop import Controller, Reconciler
 from rayop.controllers.raycluster.reconciler import RayClusterReconciler
 from rayop.controllers.raycronjob.reconciler import RayCronJobReconciler
 from rayop.controllers.rayjob.reconciler import RayJobReconciler
+from rayop.controllers.rayservice.reconciler import RayServiceReconciler
 from rayop.errors import StartupError
 from rayop.kube.client import Client, connect
 from rayop.kube.errors import Unusable
@@ -58,7 +59,11 @@ async def _election(client: Client, settings: Settings) -> AsyncIterator[Electio
 
 
 def _reconcilers(caches: Caches, settings: Settings) -> list[Reconciler[Any]]:
-    reconcilers: list[Reconciler[Any]] = [RayClusterReconciler(caches), RayJobReconciler(caches)]
+    reconcilers: list[Reconciler[Any]] = [
+        RayClusterReconciler(caches),
+        RayJobReconciler(caches),
+        RayServiceReconciler(caches),
+    ]
     if settings.gates.ray_cron_job:
         reconcilers.append(RayCronJobReconciler(caches))
     return reconcilers

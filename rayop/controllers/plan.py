@@ -52,6 +52,7 @@ class Fetch:
 
     action: ClassVar[str] = "Fetch"
     target: Target
+    reveal: tuple[str, ...] = ()  # The keys of a Secret whose values the plan may see. All others are blanked.
 
 
 Step = Create | Update | Delete | Fetch
@@ -69,6 +70,7 @@ class Batch:
     steps: Sequence[Step]
     why: str = ""
     failed_noun: str = ""  # Where a failure's reason has another noun.
+    quiet: bool = False  # Bookkeeping, whose success is not worth an event.
 
     @property
     def action(self) -> str:
@@ -99,6 +101,7 @@ class Plan:
     status: Struct | None = None  # Written if it differs from the stored one, lastUpdateTime aside.
     urgent: bool = False  # Someone waits for this status. Otherwise it may be held back to join later changes.
     events: Sequence[Event] = ()  # Recorded only if this pass changes the metadata or the status, and so only once.
+    notices: Sequence[Event] = ()  # Recorded in any case: the memo must keep them from repeating.
     calls: Calls = field(default_factory=dict)  # What to ask of Ray until the next plan.
     wake_at: datetime | None = None
     fault: Fault | None = None

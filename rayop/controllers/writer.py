@@ -54,7 +54,7 @@ class Writer:
                 case Delete():
                     return await self._delete(step)
                 case Fetch():
-                    return await self._look(step.target)
+                    return await self._look(step)
         except ApiError:
             # Repeating an update or a delete is harmless. A create that may have happened must still be awaited.
             if not isinstance(step, Create):
@@ -122,18 +122,18 @@ class Writer:
             return Outcome.UNCHANGED  # Gone already, and the watch is about to say so.
         return Outcome.WRITTEN
 
-    async def _look(self, target: Target) -> Outcome:
-        self._memory.sightings[target] = Sighting(await self._get(target), datetime.now(UTC))
+    async def _look(self, step: Fetch) -> Outcome:
+        self._memory.sightings[step.target] = Sighting(await self._get(step.target, step.reveal), datetime.now(UTC))
         return Outcome.STALE
 
-    async def _get(self, target: Target) -> Object | None:
+    async def _get(self, target: Target, reveal: tuple[str, ...] = ()) -> Object | None:
         try:
             body = await self._client.get(*target)
         except ApiError as error:
             if error.code == HTTPStatus.NOT_FOUND:
                 return None
             raise
-        if target.resource == SECRET:  # Plans may know which keys it has, and nothing more.
-            body["data"] = dict.fromkeys(body.get("data", {}), "")
+        if target.resource == SECRET:  # Plans may know which keys it has, and only the values that they name.
+            body["data"] = {key: value if key in reveal else "" for key, value in body.get("data", {}).items()}
             body["metadata"].pop("annotations", None)
         return Object.of(body)

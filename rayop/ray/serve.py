@@ -1,5 +1,6 @@
 """Ray Serve's REST API on the dashboard, and the health check of its HTTP proxy."""
 
+import re
 from collections.abc import Hashable
 
 import msgspec
@@ -8,6 +9,7 @@ from rayop.kube.meta import Json
 from rayop.ray.calls import Call, Target, Verdict, decode_json, excerpt, require_success
 
 _APPLICATIONS = "/api/serve/applications/"
+_QUOTED_INPUT = re.compile(rb", input_value=.{0,1000}?, input_type=\w+")
 
 
 class Deployment(msgspec.Struct, frozen=True):
@@ -20,6 +22,12 @@ class Application(msgspec.Struct, frozen=True):
     message: str = ""
     deployments: dict[str, Deployment] = {}
 
+    def describe(self, name: str) -> str:
+        """With the last line of Serve's most specific message, which is where a traceback has the cause."""
+        sick = [one.message for one in self.deployments.values() if one.status != "HEALTHY"]
+        lines = next(filter(str.strip, [*sick, self.message]), "").strip().splitlines()
+        return f"application {name or 'default'} is {self.status}" + (f": {lines[-1].strip()}" if lines else "")
+
 
 class ServeDetails(msgspec.Struct, frozen=True):
     applications: dict[str, Application]
@@ -29,9 +37,9 @@ class ServeDetails(msgspec.Struct, frozen=True):
 _SERVE_DETAILS = msgspec.json.Decoder(ServeDetails)
 
 
-def get_applications(target: Target, epoch: Hashable = None) -> Call[ServeDetails]:
+def get_applications(target: Target, epoch: Hashable = None, interval: float = 1.0) -> Call[ServeDetails]:
     """Follow the applications that came from a config, leaving out those that `serve.run` started."""
-    return Call(target, "GET", f"{_APPLICATIONS}?api_type=declarative", _decode_details, interval=1.0, epoch=epoch)
+    return Call(target, "GET", f"{_APPLICATIONS}?api_type=declarative", _decode_details, interval=interval, epoch=epoch)
 
 
 def put_applications(target: Target, config: Json, epoch: Hashable = None) -> Call[Verdict]:
@@ -50,7 +58,7 @@ def _decode_details(status: int, body: bytes) -> ServeDetails:
 
 def _decode_put(status: int, body: bytes) -> Verdict:
     if status in (400, 413):
-        return Verdict(excerpt(body))
+        return Verdict(excerpt(_QUOTED_INPUT.sub(b"", body)))  # Pydantic quotes the config, credentials and all.
     require_success(status, body)
     return Verdict()
 

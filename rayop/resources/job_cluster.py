@@ -1,4 +1,4 @@
-"""The RayCluster of one attempt at a RayJob, and the head Service that outlives attempts."""
+"""The RayCluster of one attempt at a RayJob."""
 
 import msgspec
 
@@ -6,13 +6,9 @@ from rayop.api import labels
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayjob import RayJob
 from rayop.kube.meta import Json, ObjectMeta
-from rayop.resources.meta import child_metadata, identifier, origin_labels
-from rayop.resources.services import head_service_annotations, head_service_spec, service
+from rayop.resources.meta import child_metadata, origin_labels
 from rayop.resources.submitter import add_sidecar
 from rayop.settings.model import Settings
-
-# The cluster's own head Service holds these, and no second Service can.
-_ALLOCATED = ("clusterIP", "clusterIPs", "externalIPs", "loadBalancerIP", "healthCheckNodePort")
 
 
 def job_cluster(job: RayJob, settings: Settings) -> Json:
@@ -31,16 +27,3 @@ def job_cluster(job: RayJob, settings: Settings) -> Json:
         "metadata": child_metadata(job, name, own_labels, annotations),
         "spec": spec,
     }
-
-
-def job_service_name(job: RayJob) -> str:
-    return f"{job.metadata.name}-head-svc"
-
-
-def job_service(job: RayJob, cluster: RayCluster, settings: Settings) -> Json:
-    own_labels = origin_labels(job) | {labels.NODE_TYPE: labels.HEAD} | identifier(job, labels.HEAD)
-    name, annotations = job_service_name(job), head_service_annotations(cluster.spec)
-    spec = head_service_spec(cluster, settings)
-    copy = {field: value for field, value in spec.items() if field not in _ALLOCATED or value in ("None", ["None"])}
-    copy["ports"] = [{field: value for field, value in port.items() if field != "nodePort"} for port in spec["ports"]]
-    return service(child_metadata(job, name, own_labels, annotations), copy)

@@ -22,7 +22,7 @@ def dashboard_port(spec: RayClusterSpec) -> int:
     """Where clients reach the dashboard on the head pod. A proxy may stand there, so a declared port comes first."""
     head = spec.head_group_spec
     reachable = head.ray_start_params.get("dashboard-host") not in _LOOPBACK
-    return _declared(head, "dashboard") or (local_dashboard_port(spec) if reachable else _DASHBOARD)
+    return head.declared_port("dashboard") or (local_dashboard_port(spec) if reachable else _DASHBOARD)
 
 
 def local_dashboard_port(spec: RayClusterSpec) -> int:
@@ -44,14 +44,9 @@ def agent_port(group: GroupSpec) -> int:
 
 def serve_port(spec: RayClusterSpec, group: GroupSpec | None = None) -> int:
     """The port of Serve's proxy on a group's pods, by default the head's."""
-    return (group and _declared(group, "serve")) or _declared(spec.head_group_spec, "serve") or _SERVE
+    return (group and group.declared_port("serve")) or spec.head_group_spec.declared_port("serve") or _SERVE
 
 
 def _parameter(group: GroupSpec, name: str, default: int) -> int:
     text = group.ray_start_params.get(name, "").strip("'\" ")
     return int(text) if text.isdecimal() and len(text) <= 5 and 0 < int(text) < 2**16 else default
-
-
-def _declared(group: GroupSpec, name: str) -> int | None:
-    declared = group.ray_container.get("ports", ())
-    return next((port["containerPort"] for port in declared if port.get("name") == name), None)

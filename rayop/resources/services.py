@@ -1,8 +1,10 @@
 """A cluster's Services, and the pieces from which its owner builds stable ones."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from rayop.api import labels
+from rayop.api.base import Custom
 from rayop.api.raycluster import RayCluster, RayClusterSpec
 from rayop.kube.meta import Json
 from rayop.resources import names
@@ -12,6 +14,8 @@ from rayop.settings.model import Settings
 
 _SELECTED_BY = (labels.CLUSTER, labels.NODE_TYPE, labels.IDENTIFIER, labels.APP_NAME, labels.APP_CREATED_BY)
 _HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
+# The cluster's own head Service holds these, and no second Service can.
+_ALLOCATED = ("clusterIP", "clusterIPs", "externalIPs", "loadBalancerIP", "healthCheckNodePort")
 
 
 def service(metadata: Json, spec: Json) -> Json:
@@ -26,6 +30,20 @@ def head_service(cluster: RayCluster, settings: Settings) -> Json:
     )
     annotations = head_service_annotations(cluster.spec)
     return service(child_metadata(cluster, names.head_service_name(cluster), service_labels, annotations), spec)
+
+
+def stable_head_name(owner: Custom[Any, Any]) -> str:
+    return f"{owner.metadata.name}-head-svc"
+
+
+def stable_head_service(owner: Custom[Any, Any], cluster: RayCluster, settings: Settings) -> Json:
+    """The head Service of a RayJob or RayService, which outlives its clusters."""
+    own_labels = origin_labels(owner) | {labels.NODE_TYPE: labels.HEAD} | identifier(owner, labels.HEAD)
+    name, annotations = stable_head_name(owner), head_service_annotations(cluster.spec)
+    spec = head_service_spec(cluster, settings)
+    copy = {field: value for field, value in spec.items() if field not in _ALLOCATED or value in ("None", ["None"])}
+    copy["ports"] = [{field: value for field, value in port.items() if field != "nodePort"} for port in spec["ports"]]
+    return service(child_metadata(owner, name, own_labels, annotations), copy)
 
 
 def head_service_spec(cluster: RayCluster, settings: Settings) -> Json:

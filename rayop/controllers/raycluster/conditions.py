@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from rayop.api import labels
 from rayop.controllers.conditions import condition
+from rayop.controllers.findings import Finding, summary
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import words
 from rayop.controllers.raycluster.head import submitter_started
-from rayop.controllers.raycluster.readiness import summary
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.suspension import Phase
-from rayop.controllers.raycluster.words import Finding
 from rayop.kube.meta import Condition
 
 _FAILURE_SUBJECTS = {"HeadPod": "HeadPod", "WorkerPod": "WorkerPod", "Pod": "AllPods"}

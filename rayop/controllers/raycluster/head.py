@@ -2,12 +2,13 @@
 
 from rayop.api import labels
 from rayop.controllers.children import LOOK_AGAIN
+from rayop.controllers.findings import Finding
 from rayop.controllers.plan import Batch, Fault, Fetch, Sighting
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import crashes, steps
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.steps import PodPlan
-from rayop.controllers.raycluster.words import HEAD, PROVISIONED, SUBMITTER_STARTED, Finding
+from rayop.controllers.raycluster.words import HEAD, PROVISIONED, SUBMITTER_STARTED
 from rayop.kube.kinds import POD
 from rayop.kube.meta import Key, Target
 from rayop.resources.pods import head_pod

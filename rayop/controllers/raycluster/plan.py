@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from rayop.api.base import MULTIKUEUE
+from rayop.controllers.findings import Finding, news
 from rayop.controllers.plan import Event, Plan, earliest
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import adoption, cleanup, steps, words
 from rayop.controllers.raycluster.head import plan_head
 from rayop.controllers.raycluster.readiness import invalid_spec
 from rayop.controllers.raycluster.snapshot import Memo, Snapshot
-from rayop.controllers.raycluster.status import is_awaited, news, status_of
+from rayop.controllers.raycluster.status import is_awaited, status_of
 from rayop.controllers.raycluster.steps import PodPlan
 from rayop.controllers.raycluster.supports import Supports, plan_supports
 from rayop.controllers.raycluster.suspension import Phase, phase_of, plan_suspension
-from rayop.controllers.raycluster.words import Finding
 from rayop.controllers.raycluster.workers import plan_workers
 from rayop.kube.meta import Json
 
@@ -50,7 +50,10 @@ def _plan_invalid(snapshot: Snapshot) -> Plan:
         pods.batches,
         status=status,
         urgent=True,
-        events=[*news(snapshot.cluster, words.READY, [invalid_spec(snapshot)]), *_contradiction(snapshot)],
+        events=[
+            *news(snapshot.cluster.status.conditions, words.READY, [invalid_spec(snapshot)]),
+            *_contradiction(snapshot),
+        ],
         wake_at=pods.wake_at,
         memo=_memo(snapshot, pods),
     )
@@ -69,8 +72,8 @@ def _plan_valid(snapshot: Snapshot) -> Plan:
         status=status,
         urgent=is_awaited(cluster, status),
         events=[
-            *news(cluster, words.READY, obstacles),
-            *news(cluster, words.NEEDS_ATTENTION, findings),
+            *news(cluster.status.conditions, words.READY, obstacles),
+            *news(cluster.status.conditions, words.NEEDS_ATTENTION, findings),
             *_contradiction(snapshot),
         ],
         wake_at=earliest(supports.convergence.wake_at, pods.wake_at),

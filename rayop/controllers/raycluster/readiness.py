@@ -6,17 +6,17 @@ from http import HTTPStatus
 from rayop.api.raycluster import WorkerGroupSpec
 from rayop.controllers.children import scope_of
 from rayop.controllers.conditions import condition
+from rayop.controllers.findings import Finding, summary
 from rayop.controllers.plan import Failure
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import words
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.supports import Supports
 from rayop.controllers.raycluster.suspension import Phase
-from rayop.controllers.raycluster.words import HEAD, READY, Finding, group_scope
+from rayop.controllers.raycluster.words import HEAD, READY, group_scope
 from rayop.kube.meta import Condition, Target
 
 STARTING = "PodsStarting"
-CAUSES_SHOWN = 5
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -40,11 +40,6 @@ def invalid_spec(snapshot: Snapshot) -> Finding:
     problems = snapshot.blueprint.problems
     reason = "InvalidRayClusterMetadata" if problems[0].in_metadata else "InvalidRayClusterSpec"
     return Finding(reason, summary([Finding(reason, str(problem)) for problem in problems]))
-
-
-def summary(findings: Sequence[Finding]) -> str:
-    more = [f"and {len(findings) - CAUSES_SHOWN} more"] if len(findings) > CAUSES_SHOWN else []
-    return "; ".join([*(finding.message for finding in findings[:CAUSES_SHOWN]), *more])
 
 
 def ready_workers(snapshot: Snapshot, group: WorkerGroupSpec) -> int:

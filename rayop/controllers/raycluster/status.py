@@ -1,24 +1,22 @@
 """A cluster's status, and which of its changes cannot wait."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from rayop.api.raycluster import HeadInfo, RayCluster, RayClusterStatus
-from rayop.controllers.conditions import find, is_true, stamp, to_second
-from rayop.controllers.plan import Event
+from rayop.controllers.conditions import is_true, stamp, to_second
+from rayop.controllers.findings import Finding
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import words
 from rayop.controllers.raycluster.conditions import conditions
-from rayop.controllers.raycluster.readiness import CAUSES_SHOWN, readiness, ready_workers
+from rayop.controllers.raycluster.readiness import readiness, ready_workers
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.supports import Supports
 from rayop.controllers.raycluster.suspension import Phase
-from rayop.controllers.raycluster.words import Finding
 from rayop.kube.objects import Object
 
 _AWAITED = (words.READY, words.PROVISIONED, words.SUSPENDING, words.SUSPENDED, words.SUBMITTER_STARTED)
-_COMPARED = 500  # A stored message may have been cut short.
 
 
 def status_of(
@@ -65,14 +63,6 @@ def is_awaited(cluster: RayCluster, new: RayClusterStatus) -> bool:
     # `kubectl wait` does not trust a condition of an earlier generation.
     confirmed = old.observed_generation != new.observed_generation and is_true(new.conditions, words.READY)
     return flipped or confirmed or old.state != new.state
-
-
-def news(cluster: RayCluster, condition: str, findings: Sequence[Finding]) -> Iterator[Event]:
-    """A warning for each finding that the stored condition does not tell yet."""
-    stored = find(cluster.status.conditions, condition)
-    for finding in findings[:CAUSES_SHOWN]:
-        if stored is None or finding.message[:_COMPARED] not in stored.message:
-            yield Event("Validate", finding.reason, finding.message, warning=True)
 
 
 def _all_ready(snapshot: Snapshot) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from rayop.api import labels
+from rayop.controllers.findings import Finding
 from rayop.controllers.plan import Batch, Create, Delete, Fault, earliest
 from rayop.controllers.pod import TEMPLATE_HASH, Pod
 from rayop.controllers.raycluster.crashes import Streak
 from rayop.controllers.raycluster.snapshot import Snapshot
-from rayop.controllers.raycluster.words import ALL_PODS, Finding
+from rayop.controllers.raycluster.words import ALL_PODS
 from rayop.kube.kinds import POD
 from rayop.kube.meta import Json, Key, Target
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from rayop.api import labels, quantity
 from rayop.api.raycluster import RayCluster
 from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, scope_of, want
+from rayop.controllers.findings import Finding
 from rayop.controllers.patches import covers
 from rayop.controllers.plan import Context, Create, Step
 from rayop.controllers.pod import Pod
-from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY, Finding
+from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY
 from rayop.kube import kinds
 from rayop.kube.meta import Json, Key, Resource, Target
 from rayop.kube.objects import Object
@@ -116,6 +117,8 @@ def _binds_too_soon(step: Step, result: Convergence) -> bool:
 
 def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Pod]) -> bool:
     if target.resource in (kinds.CLAIM, kinds.JOB):  # An edit must not destroy the cluster's stored state.
+        return True
+    if live[target].metadata.labels.get(labels.ORIGINATED_FROM_CRD) == "RayService":  # Its RayService looks after it.
         return True
     if target.resource == kinds.SERVICE:  # Workers keep the head's old address.
         was_heads = live[target].metadata.labels.get(labels.NODE_TYPE) == labels.HEAD

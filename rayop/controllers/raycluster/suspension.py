@@ -2,11 +2,12 @@
 
 from enum import Enum, auto
 
+from rayop.controllers.findings import Finding
 from rayop.controllers.plan import earliest
 from rayop.controllers.raycluster import steps, words
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.steps import PodPlan
-from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY, SUSPENDED, SUSPENDING, Finding
+from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY, SUSPENDED, SUSPENDING
 
 
 class Phase(Enum):

@@ -1,7 +1,5 @@
 """The names that the parts of a cluster's plan share."""
 
-from typing import NamedTuple
-
 # Scopes, of expectations and of backoff. Events and messages show them.
 HEAD = "head"
 ALL_PODS = "all pods"
@@ -29,13 +27,6 @@ NEEDS_ATTENTION = "NeedsAttention"
 SUBMITTER_STARTED = "SubmitterStarted"
 
 LEFT_BY_KUBERAY = "LeftByKubeRay"
-
-
-class Finding(NamedTuple):
-    """Something to tell the user, in a condition and perhaps in an event."""
-
-    reason: str
-    message: str
 
 
 def pods(count: int) -> str:

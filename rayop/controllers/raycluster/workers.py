@@ -5,13 +5,14 @@ from itertools import islice
 
 from rayop.api import labels
 from rayop.api.raycluster import WorkerGroupSpec
+from rayop.controllers.findings import Finding
 from rayop.controllers.plan import Batch, Create, earliest
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import crashes, steps, words
 from rayop.controllers.raycluster.replicas import Replica, Shape, expendability, free_indexes, gather, is_live, is_whole
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.steps import PodPlan
-from rayop.controllers.raycluster.words import Finding, group_scope
+from rayop.controllers.raycluster.words import group_scope
 from rayop.resources import names
 from rayop.resources.pods import worker_pod
 

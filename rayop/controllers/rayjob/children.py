@@ -11,8 +11,9 @@ from rayop.controllers.rayjob.submitter import NOUN
 from rayop.kube import kinds
 from rayop.kube.meta import Identified, Key, Resource, Target
 from rayop.kube.objects import Object
-from rayop.resources.job_cluster import job_cluster, job_service, job_service_name
+from rayop.resources.job_cluster import job_cluster
 from rayop.resources.names import head_service_name
+from rayop.resources.services import stable_head_name, stable_head_service
 from rayop.resources.submitter import submitter_job
 
 
@@ -35,9 +36,9 @@ def create_submitter(attempt: Attempt, cluster: RayCluster, address: str) -> Con
 def keep_service(attempt: Attempt) -> Convergence:
     """Nothing depends on this Service, so trouble with it is reported and holds nothing up."""
     cluster, found = attempt.own_cluster, attempt.seen.service
-    if cluster is None or attempt.usable_cluster is None or head_service_name(cluster) == job_service_name(attempt.job):
+    if cluster is None or attempt.usable_cluster is None or head_service_name(cluster) == stable_head_name(attempt.job):
         return Convergence()
-    wanted = want(kinds.SERVICE, job_service(attempt.job, cluster, attempt.context.settings))
+    wanted = want(kinds.SERVICE, stable_head_service(attempt.job, cluster, attempt.context.settings))
     sighting = attempt.context.sightings.get(wanted.target)
     known = found or (sighting.found if sighting else None)
     rewrite = known is None or APPLIED in known.metadata.annotations or not _selects(known, cluster)

@@ -13,7 +13,7 @@ from rayop.controllers.rayjob.plan import plan
 from rayop.kube.kinds import JOB, SERVICE
 from rayop.kube.meta import Key, Target
 from rayop.kube.objects import Object
-from rayop.resources.job_cluster import job_service_name
+from rayop.resources.services import stable_head_name
 
 _TAKING_DOWN = (State.SUSPENDING, State.RETRYING)
 
@@ -63,7 +63,7 @@ class RayJobReconciler:
             found,
             pods[cluster] if cluster.name else (),
             self._caches.child(Target(JOB, job.key)),
-            self._caches.child(Target(SERVICE, Key(job.key.namespace, job_service_name(job)))),
+            self._caches.child(Target(SERVICE, Key(job.key.namespace, stable_head_name(job)))),
             found is not None and self._is_buildable(found),
         )
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
-from rayop.controllers.conditions import find, to_second
+from rayop.controllers.child_cluster import dashboard_address, unready_cause
+from rayop.controllers.conditions import to_second
 from rayop.controllers.plan import Event, earliest
 from rayop.controllers.rayjob import children
 from rayop.controllers.rayjob.attempt import Attempt, Move, State, overrun_message
-from rayop.controllers.rayjob.dashboard import dashboard_address
 from rayop.controllers.rayjob.outcome import fail, suspend
 from rayop.controllers.rayjob.running import running
 from rayop.controllers.rayjob.submitter import NOUN
@@ -155,12 +155,5 @@ def _located(attempt: Attempt) -> Attempt:
 
 
 def _waiting_for(name: str, cluster: RayCluster | None = None) -> str:
-    cause = _cause(cluster) if cluster else None
+    cause = unready_cause(cluster) if cluster else None
     return f"Waiting for RayCluster {name} to be ready" + (f": {cause}" if cause else "")
-
-
-def _cause(cluster: RayCluster) -> str | None:
-    if cluster.terminating:
-        return "it is being deleted"
-    ready = find(cluster.status.conditions, "Ready")
-    return f"{ready.reason}: {ready.message}".removesuffix(": ") if ready and ready.status != "True" else None

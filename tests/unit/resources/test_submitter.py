@@ -8,7 +8,8 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rayop.resources.job_cluster import job_cluster, job_service
+from rayop.resources.job_cluster import job_cluster
+from rayop.resources.services import stable_head_service
 from rayop.resources.submitter import submitter_job
 from rayop.settings.model import Gates, Settings
 from sandbox.standin_ray import standin_ray
@@ -165,7 +166,7 @@ def test_a_sidecar_joins_a_head_that_is_never_restarted(gate, restart_policy):
 
 def test_the_stable_service_drops_what_only_one_service_can_hold():
     custom = {"type": "NodePort", "clusterIP": "10.0.0.9", "ports": [{"name": "ui", "port": 80, "nodePort": 30080}]}
-    spec = job_service(ray_job(), ray_cluster(cluster_spec(headService={"spec": custom})), Settings())["spec"]
+    spec = stable_head_service(ray_job(), ray_cluster(cluster_spec(headService={"spec": custom})), Settings())["spec"]
     assert (spec["type"], spec["ports"][0]["port"]) == ("NodePort", 80)
     assert "clusterIP" not in spec
     assert "nodePort" not in spec["ports"][0]
