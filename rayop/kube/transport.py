@@ -1,8 +1,8 @@
 """HTTP to the API server: credentials, timeouts, throttling, and a span and metrics for each call."""
 
+import os
 import random
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from http import HTTPStatus
@@ -15,6 +15,7 @@ from yarl import URL
 from rayop import VERSION
 from rayop.kube.credentials import RETRY_SECONDS, Credentials
 from rayop.kube.errors import ApiError, Fenced, refusal
+from rayop.kube.proxy_env import ProxyEnv
 from rayop.metrics import rest
 from rayop.metrics.tracing import tracer
 from rayop.queue.limiters import TokenBucket
@@ -154,6 +155,6 @@ def _retry_pause(response: aiohttp.ClientResponse, attempt: int) -> float | None
     return min(float(after) if after.isdecimal() else 1.0, MAX_RETRY_AFTER) * random.uniform(1.0, 1.25)
 
 
-def _proxy_from_environment(server: URL) -> str | None:
+def _proxy_from_environment(server: URL) -> URL | None:
     """Resolved once: aiohttp's own lookup costs two thread hops for each request."""
-    return None if urllib.request.proxy_bypass(server.authority) else urllib.request.getproxies().get(server.scheme)
+    return ProxyEnv.read(os.environ, server.scheme).proxy_for(server)

@@ -16,8 +16,8 @@ from rayop.kube.client import Client
 from rayop.kube.errors import ApiError, Fenced
 from rayop.kube.kinds import SECRET
 from rayop.kube.meta import Key
+from rayop.kube.proxy_env import ProxyEnv
 from rayop.ray.calls import Call, CallFailed, excerpt
-from rayop.ray.proxy_env import ProxyEnv
 from rayop.settings.model import Settings
 
 MAX_RESPONSE_BYTES = 16 * 2**20

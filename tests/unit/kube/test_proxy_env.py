@@ -1,7 +1,7 @@
 import pytest
 from yarl import URL
 
-from rayop.ray.proxy_env import ProxyEnv
+from rayop.kube.proxy_env import ProxyEnv
 
 CASES = {
     "everything is proxied": ("", "a.ns.svc:8265", True),
@@ -29,3 +29,8 @@ CASES = {
 def test_proxy_for(no_proxy, address, proxied):
     env = ProxyEnv.read({"http_proxy": "proxy:3128", "NO_PROXY": no_proxy})
     assert env.proxy_for(URL(f"http://{address}/")) == (URL("http://proxy:3128") if proxied else None)
+
+
+def test_each_scheme_has_its_own_variable():
+    assert ProxyEnv.read({"HTTP_PROXY": "plain"}, "https").proxy is None
+    assert ProxyEnv.read({"HTTP_PROXY": "plain", "HTTPS_PROXY": "secure"}, "https").proxy == URL("http://secure")

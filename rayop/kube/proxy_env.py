@@ -1,6 +1,6 @@
-"""HTTP_PROXY and NO_PROXY, read as Go programs read them, so that an operator's environment carries over.
+"""HTTP_PROXY, HTTPS_PROXY and NO_PROXY, read as Go programs read them, so that an operator's environment carries over.
 
-The standard library's version knows no CIDR blocks, which is how NO_PROXY names a cluster's pods.
+The standard library's version knows no CIDR blocks, which is how NO_PROXY names a cluster's addresses.
 """
 
 from collections.abc import Mapping
@@ -38,8 +38,8 @@ class ProxyEnv:
     exemptions: tuple[_Exemption, ...] = ()
 
     @classmethod
-    def read(cls, environ: Mapping[str, str]) -> "ProxyEnv":
-        proxy = environ.get("HTTP_PROXY") or environ.get("http_proxy")
+    def read(cls, environ: Mapping[str, str], scheme: str = "http") -> "ProxyEnv":
+        proxy = environ.get(f"{scheme.upper()}_PROXY") or environ.get(f"{scheme}_proxy")
         no_proxy = environ.get("NO_PROXY") or environ.get("no_proxy") or ""
         entries = no_proxy.lower().replace(",", " ").split()
         if not proxy or "*" in entries:
