@@ -158,7 +158,7 @@ def _stopping(attempt: Attempt, inquiry: _Inquiry, reason: str) -> Move:
     """The reason is stored before Ray is told, so that the stop is never taken for a user's."""
     message = overrun_message(reason)
     unknown = inquiry.job is not None and not (inquiry.job.value or inquiry.job.failure)
-    give_up = stopping.give_up_at(attempt, attempt.deadline.at if attempt.deadline else None)
+    give_up = stopping.give_up_at(attempt, attempt.deadline.at if attempt.deadline and not attempt.due_at else None)
     if unknown or (stopping_for_deadline(attempt.status) and attempt.now >= give_up):
         return fail(attempt, reason, message)
     if not stopping_for_deadline(attempt.status):

@@ -52,7 +52,7 @@ def initializing(attempt: Attempt) -> Move:
     # Once a submitter has started, Ray may have the job, and must be asked before anything else is decided.
     if attempt.mode == "SidecarMode" and (attempt.submitter or attempt.status.dashboard_url):
         return _follow_sidecar(attempt)
-    if attempt.submitter:
+    if attempt.submitter and (attempt.usable_cluster or attempt.seen.cluster is None):
         return _run(attempt)
     attempt = attempt.having(ray_cluster_status=attempt.cluster_status)
     return _interruption(attempt) or _until_deadline(attempt, _await_cluster(attempt) or _start_submitting(attempt))
