@@ -1,8 +1,10 @@
 """`rayop run`: the operator."""
 
 import os
+import resource
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import anyio
 import structlog
@@ -41,6 +43,7 @@ def _operate(settings: Settings) -> int:
     from rayop.controllers import manager
     from rayop.kube.leader import LeadershipLost
 
+    _raise_file_limit()
     try:
         anyio.run(manager.run, settings, backend_options={"use_uvloop": True})
     except Exception as error:
@@ -53,6 +56,13 @@ def _operate(settings: Settings) -> int:
                 log.exception("operator_crashed")
         return 1
     return 0
+
+
+def _raise_file_limit() -> None:
+    """Each polled head holds a socket, and a container's soft limit may be as low as 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS reports an unlimited hard limit, and refuses it as a soft one.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _first_cause(error: BaseException) -> BaseException:
