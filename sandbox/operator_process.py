@@ -16,14 +16,24 @@ from prometheus_client.parser import text_string_to_metric_families
 from rayop.kube.meta import Json
 from sandbox.shell import SandboxError, free_ports
 
+RAYOP = (sys.executable, "-m", "rayop", "run")
+
 
 class OperatorProcess:
-    def __init__(self, kubeconfig: Path, log: Path, flags: Sequence[str] = (), env: Mapping[str, str] = {}) -> None:
-        """Leader election is off unless `flags` turn it on."""
+    def __init__(
+        self,
+        kubeconfig: Path,
+        log: Path,
+        flags: Sequence[str] = (),
+        env: Mapping[str, str] = {},
+        program: Sequence[str] = RAYOP,
+    ) -> None:
+        """Leader election is off unless `flags` turn it on. KubeRay takes the same flags, so it can be `program`."""
         self.metrics_url, self.probe_url = (f"http://127.0.0.1:{port}" for port in free_ports(2))
         self.log = log
         self._command = [
-            *(sys.executable, "-m", "rayop", "run", f"--kubeconfig={kubeconfig}"),
+            *program,
+            f"--kubeconfig={kubeconfig}",
             f"--metrics-addr={self.metrics_url.removeprefix('http://')}",
             f"--health-probe-bind-address={self.probe_url.removeprefix('http://')}",
             *([] if any("enable-leader-election" in flag for flag in flags) else ["--enable-leader-election=false"]),
