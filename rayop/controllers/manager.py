@@ -17,6 +17,7 @@ from rayop.controllers.raycluster.reconciler import RayClusterReconciler
 from rayop.controllers.raycronjob.reconciler import RayCronJobReconciler
 from rayop.controllers.rayjob.reconciler import RayJobReconciler
 from rayop.controllers.rayservice.reconciler import RayServiceReconciler
+from rayop.controllers.series import ObjectSeries
 from rayop.errors import StartupError
 from rayop.kube.client import Client, connect
 from rayop.kube.errors import Unusable
@@ -80,6 +81,7 @@ class Manager:
             Controller(reconciler, self._caches, self._writers, self._poller, settings)
             for reconciler in _reconcilers(self._caches, settings)
         ]
+        self._series = ObjectSeries(self._caches) if settings.enable_metrics else None
         self._working = False
         self._lead_scope = anyio.CancelScope()
 
@@ -107,6 +109,8 @@ class Manager:
             async with anyio.create_task_group() as helpers:
                 helpers.start_soon(self._writers.recorder.run)
                 helpers.start_soon(self._poller.run)
+                if self._series:
+                    helpers.start_soon(self._series.export)
                 async with anyio.create_task_group() as controllers:
                     for controller in self._controllers:
                         controllers.start_soon(controller.run)
