@@ -15,6 +15,7 @@ from opentelemetry.trace import StatusCode, get_current_span
 from rayop.api.base import Custom
 from rayop.controllers.applier import Applier, Writers
 from rayop.controllers.caches import Caches, Child
+from rayop.controllers.links import SpanLinks
 from rayop.controllers.memory import Memory
 from rayop.controllers.plan import Context, Fault, Plan
 from rayop.controllers.status import OWN_WRITE
@@ -54,11 +55,18 @@ class Reconciler(Protocol[Obj]):
 
 class Controller(Generic[Obj]):
     def __init__(
-        self, reconciler: Reconciler[Obj], caches: Caches, writers: Writers, poller: Poller, settings: Settings
+        self,
+        reconciler: Reconciler[Obj],
+        caches: Caches,
+        writers: Writers,
+        poller: Poller,
+        links: SpanLinks,
+        settings: Settings,
     ) -> None:
         self._reconciler = reconciler
         self._caches = caches
         self._poller = poller
+        self._links = links
         self._settings = settings
         self._store = reconciler.informer.store
         self._kind = reconciler.informer.resource.kind
@@ -127,11 +135,12 @@ class Controller(Generic[Obj]):
         began = time.perf_counter()
         with (
             self._metrics.active.track_inprogress(),
-            tracer.start_as_current_span(f"reconcile {self._kind}", attributes=fields),
+            tracer.start_as_current_span(f"reconcile {self._kind}", attributes=fields, links=self._links.of(obj)) as span,
             structlog.contextvars.bound_contextvars(**fields),
         ):
+            self._links.note(obj, span.get_span_context())
             result = await self._reconcile_or_retry(obj)
-        self._metrics.finished(result, time.perf_counter() - began)
+            self._metrics.finished(result, time.perf_counter() - began)
 
     async def _reconcile_or_retry(self, obj: Obj) -> Result:
         try:
@@ -206,6 +215,7 @@ class Controller(Generic[Obj]):
     def _forget(self, key: Key) -> None:
         self._poller.want(self._memories.pop(key).uid, {}, partial(self._wake, key))
         self._expectations.forget(key)
+        self._links.forget(self._kind, key)
         self._queue.drop(key)
 
 

@@ -12,6 +12,7 @@ from rayop import VERSION
 from rayop.controllers import health
 from rayop.controllers.applier import Writers
 from rayop.controllers.caches import Caches
+from rayop.controllers.links import SpanLinks
 from rayop.controllers.loop import Controller, Reconciler
 from rayop.controllers.raycluster.reconciler import RayClusterReconciler
 from rayop.controllers.raycronjob.reconciler import RayCronJobReconciler
@@ -77,8 +78,9 @@ class Manager:
         self._caches = Caches(client, settings.watch_namespaces)
         self._poller = Poller(client, settings)
         self._writers = Writers(client, Recorder(client))
+        links = SpanLinks()
         self._controllers = [
-            Controller(reconciler, self._caches, self._writers, self._poller, settings)
+            Controller(reconciler, self._caches, self._writers, self._poller, links, settings)
             for reconciler in _reconcilers(self._caches, settings)
         ]
         self._series = ObjectSeries(self._caches) if settings.enable_metrics else None

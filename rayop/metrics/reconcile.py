@@ -39,14 +39,14 @@ class ReconcileMetrics:
         WORKERS.labels(controller).set(workers)
 
     def finished(self, result: Result, seconds: float) -> None:
-        self._results[result].inc()
+        """Like the two below, it is called inside the reconcile's span, which becomes an error's exemplar."""
+        self._results[result].inc(exemplar=exemplar() if result == "error" else None)
         self._time.observe(seconds)
         if result == "error":
-            self._errors.inc()
+            self._errors.inc(exemplar=exemplar())
 
     def failed(self, reason: str) -> None:
-        """Count a failure. Call it inside the reconcile's span, which becomes the exemplar."""
         ERRORS_BY_REASON.labels(self._kind, reason).inc(exemplar=exemplar())
 
     def panicked(self) -> None:
-        self._panics.inc()
+        self._panics.inc(exemplar=exemplar())
