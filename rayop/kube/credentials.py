@@ -1,14 +1,16 @@
 """Where the API server is and who we are to it, kept current as tokens rotate."""
 
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 import structlog
 from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config
 
+from rayop import yamltext
 from rayop.errors import StartupError
 
 log = structlog.get_logger()
@@ -16,6 +18,7 @@ log = structlog.get_logger()
 RELOAD_SECONDS = 60.0  # As client-go rereads a token file.
 RETRY_SECONDS = 1.0
 LOAD_TIMEOUT = 30.0
+DEFAULT_KUBECONFIG = "~/.kube/config"
 POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -24,6 +27,8 @@ class Credentials:
 
     def __init__(self, kubeconfig: str | None) -> None:
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG") or None
+        self._context: str | None = None
+        self._server: str | None = None
         self._lock = anyio.Lock()
         self._loaded_at = 0.0
         self._good_until = 0.0
@@ -35,7 +40,7 @@ class Credentials:
             await self._load()
         except Exception as error:  # Bad files and plugins surface as many types.
             raise StartupError(
-                f"cannot load Kubernetes credentials ({error or type(error).__name__}): "
+                f"cannot load Kubernetes credentials ({_cause(error)}): "
                 "set KUBECONFIG, pass --kubeconfig, or run in a pod with a service account"
             ) from error
 
@@ -57,7 +62,7 @@ class Credentials:
             try:
                 await self._load()
             except Exception as error:  # The old token may have minutes left.
-                log.warning("credentials_not_renewed", error=str(error))
+                log.warning("credentials_not_renewed", error=_cause(error))
                 self._good_until = anyio.current_time() + RETRY_SECONDS
 
     async def _load(self) -> None:
@@ -67,10 +72,31 @@ class Credentials:
                 load_incluster_config(configuration, try_refresh_token=False)
                 self.namespace = (await anyio.Path(POD_NAMESPACE).read_text()).strip()
             else:
-                loader = await load_kube_config(self._kubeconfig, client_configuration=configuration)
-                self.namespace = (loader.current_context or {})["context"].get("namespace", "default")
+                files = self._kubeconfig or DEFAULT_KUBECONFIG
+                # Chosen once: `kubectl config use-context` must not redirect a running operator.
+                self._context = self._context or _current_context(files)
+                loader = await load_kube_config(files, self._context, configuration)
+                self.namespace = (loader.current_context or {})["context"].get("namespace") or "default"
                 if expiry := getattr(loader, "exec_plugin_expiry", None):
                     lifetime = max(RETRY_SECONDS, 0.8 * (expiry - datetime.now(UTC)).total_seconds())
-        self.configuration = configuration
+        if self._server not in (None, configuration.host):
+            raise ConfigException(f"they are now for {configuration.host}, not {self._server}")
+        self.configuration, self._server = configuration, configuration.host
         self._loaded_at = anyio.current_time()
         self._good_until = self._loaded_at + lifetime
+
+
+def _current_context(files: str) -> str:
+    """kubectl takes it from the first file that has one. The library would take the last, and so another cluster."""
+    present = [file for name in files.split(os.pathsep) if name and (file := Path(name).expanduser()).exists()]
+    if not present:
+        raise ConfigException(f"{files} does not exist")
+    for file in present:
+        if context := yamltext.load_mapping(file.read_text(encoding="utf-8")).get("current-context"):
+            return str(context)
+    raise ConfigException(f"{files} has no current-context")
+
+
+def _cause(error: Exception) -> str:
+    """One line. The library names a kubeconfig entry by printing all of it, token included, so that is cut."""
+    return re.sub(r"\{'.*\}", "...", " ".join(str(error).split())) or type(error).__name__

@@ -17,6 +17,7 @@ from rayop.kube.meta import Json, Key, ObjectMeta, Resource, micro_time
 log = structlog.get_logger()
 
 BATCH_SECONDS = 0.25  # Long enough for a new cluster's own writes to go first.
+RETRY_SECONDS = 2.0
 MAX_WAITING = 10_000
 MAX_REMEMBERED = 4096
 MAX_NOTE_BYTES = 1024  # The API server refuses more.
@@ -64,32 +65,45 @@ class Recorder:
             await anyio.sleep(BATCH_SECONDS)
             self._recorded = anyio.Event()
             await self.flush()
+            while self._waiting:
+                await anyio.sleep(RETRY_SECONDS)
+                await self.flush()
 
     async def flush(self) -> None:
-        """Send one at a time: events then take little of the server from the writes that matter."""
+        """Send until none is left or the server fails. One at a time, so as to take little from other writes."""
         while self._waiting:
             event = next(iter(self._waiting))
+            count = self._waiting.pop(event)
             try:
-                await self._send(event, self._waiting.pop(event))
+                await self._send(event, count)
             except ApiError as error:
+                if error.unclear:  # To the back, so that one which always fails holds up no other.
+                    self._waiting[event] = self._waiting.pop(event, 0) + count
+                    return
                 # A namespace that is being deleted refuses events; that is no news.
                 if error.code != HTTPStatus.NOT_FOUND and "being terminated" not in error.message:
                     log.warning("event_dropped", reason=event.reason, error=error.message)
 
     async def _send(self, event: _Occurrence, count: int) -> None:
-        series = self._sent.pop(event, None)
-        if series is not None and await self._extend(event, series.name, series.total + count):
-            series = _Series(series.name, series.total + count)
-        else:
-            series = _Series(f"{event.key.name[:230].rstrip('.-')}.{time.time_ns():x}", count)
-            await self._client.create(EVENT, event.key.namespace, self._body(event, series))
-        self._sent[event] = series
+        known = self._sent.pop(event, None) or _Series(f"{event.key.name[:230].rstrip('.-')}.{time.time_ns():x}", 0)
+        self._sent[event] = known  # Before the write, so that another attempt has the same name and makes no twin.
         if len(self._sent) > MAX_REMEMBERED:
             del self._sent[next(iter(self._sent))]
+        series = _Series(known.name, known.total + count)
+        if not (known.total and await self._extend(event, series)):
+            await self._create(event, series)
+        self._sent[event] = series
 
-    async def _extend(self, event: _Occurrence, name: str, total: int) -> bool:
+    async def _create(self, event: _Occurrence, series: _Series) -> None:
         try:
-            await self._client.patch(EVENT, Key(event.key.namespace, name), _series(total))
+            await self._client.create(EVENT, event.key.namespace, self._body(event, series))
+        except ApiError as error:
+            if error.code != HTTPStatus.CONFLICT:  # An attempt whose answer was lost made it.
+                raise
+
+    async def _extend(self, event: _Occurrence, series: _Series) -> bool:
+        try:
+            await self._client.patch(EVENT, Key(event.key.namespace, series.name), _series(series.total))
         except ApiError as error:
             if error.code == HTTPStatus.NOT_FOUND:  # Events expire, after an hour by default.
                 return False

@@ -50,7 +50,7 @@ class Election:
         self._client = client
         self._key = key
         self._timing = timing or Timing()
-        self._held: Json = {}  # The Lease as we last wrote it.
+        self._held: Json | None = None  # The Lease as we last wrote it; None if we have not, or it is gone.
         self._deadline = -math.inf
         self._expires = -math.inf  # When the holder's time is up, on our clock: theirs may be wrong.
         self._changed = anyio.Event()
@@ -92,9 +92,15 @@ class Election:
                 seen = self.informer.store.get(self._key)
                 if await self._try_to_hold(seen.body if seen else None):
                     return
+                await self._look()
                 wake_at = anyio.current_time() + self._timing.retry
             with anyio.CancelScope(deadline=wake_at):
                 await self._changed.wait()
+
+    async def _look(self) -> None:
+        """A claim made from an old version fails, and a watch that died in silence would never bring the new one."""
+        with anyio.move_on_after(self._timing.retry), suppress(ApiError):
+            self.informer.replace(self._key.namespace, [Object.of(lease)] if (lease := await self._read()) else [])
 
     async def _keep_renewing(self) -> None:
         while self.is_leader():
@@ -116,7 +122,7 @@ class Election:
                 else:
                     self._held = await self._client.update(LEASE, self._key, body)
             except ApiError as error:
-                if not self._held and error.code in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                if self._deadline == -math.inf and error.code in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
                     raise Unusable(LEASE, error) from error
                 if error.code != HTTPStatus.CONFLICT:
                     log.warning("lease_not_written", error=error.message)
@@ -133,21 +139,29 @@ class Election:
         return {**spec, "renewTime": now, "leaseDurationSeconds": self._timing.duration}
 
     async def _reread(self) -> None:
-        """After a failed write: it may have been applied, or another process may hold the lease."""
+        """After a failed write: it may have been applied, or the Lease may be gone or another's."""
         with anyio.move_on_after(self._timing.retry), suppress(ApiError):
-            lease = await self._client.get(LEASE, self._key)
-            if lease.get("spec", {}).get("holderIdentity") == self.identity:
+            lease = await self._read()
+            if lease is None or lease.get("spec", {}).get("holderIdentity") == self.identity:
                 self._held = lease
             else:
                 self._deadline = -math.inf
+
+    async def _read(self) -> Json | None:
+        try:
+            return await self._client.get(LEASE, self._key)
+        except ApiError as error:
+            if error.code == HTTPStatus.NOT_FOUND:
+                return None
+            raise
 
     async def _release(self) -> None:
         """Let a standby start now instead of when the lease runs out."""
         with anyio.move_on_after(self._timing.retry, shield=True), suppress(ApiError):
             if self.is_leader():
                 await self._reread()  # A renewal may have been cut short after the server applied it.
-            if self.is_leader():
-                self._deadline = -math.inf
-                spec = {**self._held["spec"], "holderIdentity": "", "leaseDurationSeconds": 1}
-                await self._client.update(LEASE, self._key, {"metadata": self._held["metadata"], "spec": spec})
+            held, self._deadline = self._held if self.is_leader() else None, -math.inf
+            if held:
+                spec = {**held["spec"], "holderIdentity": "", "leaseDurationSeconds": 1}
+                await self._client.update(LEASE, self._key, {"metadata": held["metadata"], "spec": spec})
                 log.info("lease_released")

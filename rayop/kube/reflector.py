@@ -84,6 +84,7 @@ class Reflector(Generic[T]):
         self._selectors = {"labelSelector": source.labels, "fieldSelector": source.fields}
         self._version = ""  # Where the next watch resumes; empty when a list must come first.
         self._attempt = anyio.CancelScope()
+        self._watched_at: float | None = None  # When the server last accepted a watch.
         self.listed = anyio.Event()
         self.synced = False
         self.served = False
@@ -111,11 +112,19 @@ class Reflector(Generic[T]):
                 await self._watch()
             except ApiError as error:
                 self._failed(error)
+            except msgspec.DecodeError as error:  # Something in between, such as a sign-in page, answered instead.
+                self._version = ""
+                self._failed(ApiError(0, "Garbled", f"{self._client.server} did not answer as Kubernetes: {error}"))
             else:
                 WATCH_RESTARTS.labels(self._source.resource.kind, "Ended").inc()
-            failures = 0 if anyio.current_time() - began > HEALTHY_SECONDS and not self.outage else failures + 1
+            failures = 0 if self._watched_well(began) else failures + 1
             if failures:
                 await anyio.sleep(exponential(failures, 0.05, MAX_BACKOFF) * random.uniform(0.5, 1.0))
+
+    def _watched_well(self, since: float) -> bool:
+        """However the watch ended: load balancers cut idle ones as a matter of course."""
+        opened = self._watched_at
+        return opened is not None and since <= opened < anyio.current_time() - HEALTHY_SECONDS
 
     def _failed(self, error: ApiError) -> None:
         kind = self._source.resource.kind
@@ -123,7 +132,8 @@ class Reflector(Generic[T]):
             self._version, self.outage = "", None
             self._listed([], served=False)
             return
-        if not self.synced and error.code in Unusable.CODES:
+        may_only_list = self._watched_at is None and error.code == HTTPStatus.FORBIDDEN
+        if may_only_list or (not self.synced and error.code in Unusable.CODES):
             raise Unusable(self._source.resource, error) from error
         # 410: our version is compacted away. 504: it is ahead of the server, as after an etcd restore.
         if error.code in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
@@ -169,7 +179,7 @@ class Reflector(Generic[T]):
         ) as response:
             if response.status != HTTPStatus.OK:
                 raise refusal(response.status, await response.read())
-            self.outage = None
+            self.outage, self._watched_at = None, anyio.current_time()
             async with aclosing(_lines(response.content)) as chunks:
                 async for lines in chunks:
                     for line in lines:
