@@ -43,7 +43,8 @@ _IMAGES = {
         "User": "1000:100",
         "WorkingDir": "/home/ray",
         "Cmd": ["/bin/bash"],
-        "Env": [_PATH, "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0"],
+        # Unlike the older releases, this one refuses to start without a token unless it is told to ask for none.
+        "Env": [_PATH, "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0", "RAY_AUTH_MODE=disabled"],
     },
     (REDIS_IMAGE, "redis:7.4.0"): {
         "WorkingDir": "/data",

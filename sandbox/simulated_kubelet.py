@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from ipaddress import IPv4Address
 
 import anyio
+import msgspec
 
-from rayop.kube.client import Client
+from rayop.kube.client import Client, path
 from rayop.kube.errors import ApiError
 from rayop.kube.informer import Informer
 from rayop.kube.kinds import POD
@@ -18,6 +19,7 @@ from rayop.kube.objects import Object
 from rayop.kube.reflector import Source
 from rayop.queue import WorkQueue
 from sandbox.pod_states import READY, State
+from sandbox.simulation import NODE_NAME
 
 WORKERS = 16
 # Set aside for benchmarks, so no real host has one. EndpointSlices refuse loopback addresses.
@@ -25,10 +27,15 @@ _FIRST_ADDRESS = IPv4Address("198.18.0.1")
 
 
 class SimulatedKubelet:
-    """Pods stay unbound, so a deleted one is gone at once unless it has a finalizer."""
+    """Pods stay unbound, so a deleted one is gone at once unless it has a finalizer.
+
+    EndpointSlices list only pods that are on a node. With `bind` set, pods that start from then on are put on the
+    simulated one, for two more requests each: one to bind, and one to finish its deletion.
+    """
 
     def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
         self.seen: list[Key] = []  # Every pod that has appeared, in order.
+        self.bind = False
         self._client = client
         self._informer = Informer(client, Source(POD, Object.decode), namespaces)
         self._informer.subscribe(self._changed)
@@ -54,7 +61,7 @@ class SimulatedKubelet:
     def _changed(self, old: Object | None, new: Object | None) -> None:
         if old is None and new is not None:
             self.seen.append(new.key)
-        if new is not None and _is_untouched(new):
+        if new is not None and (_is_untouched(new) or _is_stopping(new)):
             self._queue.add(new.key)
 
     async def _work(self) -> None:
@@ -64,6 +71,8 @@ class SimulatedKubelet:
             try:
                 if pod and _is_untouched(pod) and (state := self._state_for(pod)):
                     await self._write(pod.body, state, pod.resource_version)
+                elif pod and _is_stopping(pod):
+                    await self._finish_deletion(pod)
             except ApiError as error:
                 if not error.stale:  # Otherwise the watch brings the newer pod, or its end.
                     self._queue.add_rate_limited(key)
@@ -79,8 +88,21 @@ class SimulatedKubelet:
             address = next(self._addresses)
             status |= {"podIP": address, "podIPs": [{"ip": address}]}
         key = Key(pod["metadata"]["namespace"], pod["metadata"]["name"])
+        if self.bind and "podIP" in status:
+            binding = {"metadata": {"name": key.name, "uid": pod["metadata"]["uid"]}, "target": {"name": NODE_NAME}}
+            await self._client.request("POST", path(POD, *key, "binding"), body=msgspec.json.encode(binding))
+            version = None  # Binding has just changed it.
         precondition = {"metadata": {"resourceVersion": version}} if version else {}
         await self._client.patch(POD, key, {**precondition, "status": status}, "status")
+
+    async def _finish_deletion(self, pod: Object) -> None:
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+        await self._client.request("DELETE", path(POD, *pod.key), body=msgspec.json.encode(options))
+
+
+def _is_stopping(pod: Object) -> bool:
+    """Only a bound pod is given a grace period."""
+    return bool(pod.body["metadata"].get("deletionGracePeriodSeconds"))
 
 
 def _is_untouched(pod: Object) -> bool:

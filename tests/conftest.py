@@ -11,6 +11,14 @@ from sandbox import lifecycle, state
 from tests.support.world import OPERATORS, open_world
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist=loadgroup`, a module stays on one worker, and real Ray runs one test at a time."""
+    for item in items:
+        module = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("e2e" if module.startswith("tests/e2e/") else item.path.stem))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

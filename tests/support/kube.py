@@ -9,6 +9,7 @@ import anyio
 from rayop.kube import kinds
 from rayop.kube.errors import ApiError
 from rayop.kube.meta import Key, Resource
+from sandbox import simulation
 from tests.support.waiting import eventually
 
 NAMESPACE = Resource("v1", "Namespace", "namespaces")
@@ -137,4 +138,7 @@ async def _clear(kube):
             if obj["metadata"].get("finalizers"):
                 with suppress(ApiError):
                     await kube.patch(kind, obj["metadata"]["name"], {"metadata": {"finalizers": None}})
-    await kube.client.request("DELETE", f"/api/v1/namespaces/{kube.namespace}/pods", params={"gracePeriodSeconds": "1"})
+    pods = f"/api/v1/namespaces/{kube.namespace}/pods"
+    await kube.client.request("DELETE", pods, params={"gracePeriodSeconds": "1"})
+    simulated = {"fieldSelector": f"spec.nodeName={simulation.NODE_NAME}"}  # Their kubelet has stopped.
+    await kube.client.request("DELETE", pods, params={"gracePeriodSeconds": "0", **simulated})

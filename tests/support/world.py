@@ -9,6 +9,7 @@ from sandbox.operator_process import OperatorProcess
 from sandbox.simulated_kubelet import SimulatedKubelet, simulated_kubelet
 from sandbox.standin_ray import StandinRay, standin_ray
 from tests.support.kube import Kube, new_namespace
+from tests.support.operator_identity import operator_kubeconfig
 
 OPERATORS = []  # Those that are running, for the report of a failed test.
 
@@ -17,13 +18,10 @@ OPERATORS = []  # Those that are running, for the report of a failed test.
 class World:
     kube: Kube
     folder: Path
+    operator_kubeconfig: Path
     kubelet: SimulatedKubelet | None = None  # These two are None on a real node.
     ray: StandinRay | None = None
     operators: list[OperatorProcess] = field(default_factory=list)
-
-    @property
-    def operator_kubeconfig(self):
-        return self.kube.kubeconfig
 
     async def start_operator(self, *flags, env=None, kubeconfig=None, until="reconciling"):
         """Start one that watches this namespace only, and wait for it to log `until`."""
@@ -50,7 +48,8 @@ class World:
 async def open_world(client, kubeconfig, folder, *, simulated):
     async with AsyncExitStack() as stack:
         labels = simulation.NAMESPACE_LABELS if simulated else {}
-        world = World(await stack.enter_async_context(new_namespace(client, kubeconfig, labels)), folder)
+        kube = await stack.enter_async_context(new_namespace(client, kubeconfig, labels))
+        world = World(kube, folder, await operator_kubeconfig(kube, folder / f"{kube.namespace}.kubeconfig"))
         if simulated:
             world.kubelet = await stack.enter_async_context(simulated_kubelet(client, [world.kube.namespace]))
             world.ray = await stack.enter_async_context(standin_ray())
