@@ -1,0 +1,101 @@
+"""The loop and its expectations, with faults between the operator and the real API server."""
+
+import math
+
+import pytest
+
+from sandbox.proxy import open_proxy
+from tests.support.manifests import raycluster
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def proxy(world):
+    async with open_proxy(world.operator_kubeconfig) as opened:
+        await world.start_operator(kubeconfig=opened.kubeconfig)
+        await eventually(lambda: opened.watching("pods"))
+        yield opened
+
+
+async def reconciles(operator):
+    return await operator.metric("controller_runtime_reconcile_total", controller="raycluster")
+
+
+async def pods_reach(kube, name, count):
+    async def reached():
+        return len(pods := await kube.pods(name)) >= count and pods
+
+    return await eventually(reached)
+
+
+async def test_a_lagging_cache_gives_no_extra_pod_even_past_the_timeout(world, proxy):
+    kube = world.kube
+    with proxy.hold_watches("pods"):
+        await kube.create(raycluster("lag", workers=3))
+        await pods_reach(kube, "lag", 4)
+        # Overdue creates are looked up on the server, found there, and awaited further.
+        await eventually(lambda: proxy.count("get", "pods") >= 4)
+        await kube.patch("RayCluster", "lag", {"spec": {"rayVersion": "2.60.0"}})
+        await kube.wait("RayCluster", "lag", lambda cluster: cluster["status"]["observedGeneration"] == 2)
+        assert await world.operators[0].metric("rayop_pending_expectations", kind="RayCluster") >= 4
+    await kube.wait_condition("RayCluster", "lag")
+    assert (proxy.count("create", "pods"), len(world.kubelet.seen)) == (4, 4)
+
+
+@pytest.mark.parametrize("lost", [1, 4, math.inf])
+async def test_a_create_whose_answer_was_lost_gives_no_extra_pod(world, proxy, lost):
+    with proxy.hold_watches("pods"):
+        proxy.lose_answer("create", "pods", times=lost)
+        await world.kube.create(raycluster("lost", workers=3))
+        await eventually(lambda: proxy.count("create", "pods") > 4)
+    await world.kube.wait_condition("RayCluster", "lost")
+    assert len(world.kubelet.seen) == 4
+
+
+async def test_a_pod_deleted_before_it_was_seen_is_replaced(world, proxy):
+    kube = world.kube
+    with proxy.hold_watches("pods"):
+        await kube.create(raycluster("unseen", workers=2))
+        for pod in await pods_reach(kube, "unseen", 3):
+            await kube.delete("Pod", pod["metadata"]["name"])
+        proxy.expire_watches("pods")  # No event of them ever arrives.
+    await kube.wait_condition("RayCluster", "unseen")
+    assert (len(await kube.pods("unseen")), proxy.count("create", "pods")) == (3, 6)
+
+
+async def test_a_refusal_costs_one_small_wave_and_then_the_group_fills(world, proxy):
+    await world.kube.create(raycluster("waves"))
+    await world.kube.wait_condition("RayCluster", "waves")
+    quota = proxy.refuse(403, "create", "pods", times=math.inf)
+    await world.kube.patch("RayCluster", "waves", {"spec": raycluster("waves", workers=60)["spec"]})
+    await world.kube.wait_condition("RayCluster", "waves", status="False", reason="AdmissionRefused")
+    quota.times = 0
+    await world.kube.wait_condition("RayCluster", "waves")
+
+    attempts = len(world.operators[0].logs("reconcile_failed", reason="FailedToCreateWorkerPod"))
+    assert 1 + 60 < proxy.count("create", "pods") <= 1 + 60 + 8 * attempts
+    assert len(world.kubelet.seen) == 61
+
+
+async def test_a_hung_write_for_one_cluster_does_not_delay_another(world, proxy):
+    proxy.hang("create", "pods")
+    await world.kube.create(raycluster("hung"))
+    await eventually(lambda: proxy.count("create", "pods"))
+    await world.kube.create(raycluster("other", workers=1))
+    await world.kube.wait_condition("RayCluster", "other")
+    assert await world.kube.get("Pod", "hung-head") is None
+
+
+async def test_a_new_leader_with_a_stale_cache_makes_no_extra_pod(world):
+    kube = world.kube
+    elect = ("--enable-leader-election", f"--leader-election-namespace={kube.namespace}")
+    leader = await world.start_operator(*elect)
+    async with open_proxy(world.operator_kubeconfig) as proxy:
+        standby = await world.start_operator(*elect, kubeconfig=proxy.kubeconfig, until="starting")
+        await eventually(lambda: proxy.watching("pods"))
+        with proxy.hold_watches("pods"):
+            await kube.create(raycluster("handover", workers=3))
+            await kube.wait_condition("RayCluster", "handover")
+            assert await leader.stop() == 0
+            await eventually(lambda: reconciles(standby))
+        assert proxy.count("create", "pods") == 0
