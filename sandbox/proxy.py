@@ -51,6 +51,7 @@ class Fault:
     times: float
     status: int = 0
     headers: dict[str, str] = field(default_factory=dict)
+    after: int = 0  # Matching requests to let through first.
 
 
 @dataclass(eq=False)
@@ -90,11 +91,12 @@ class Proxy:
         resource: str | None = None,
         *,
         times: float = 1,
+        after: int = 0,
         retry_after: int | None = None,
     ) -> Fault:
         """Answer with an error, and send nothing to the server."""
         headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
-        return self._add(Fault("refuse", verb, resource, times, status, headers))
+        return self._add(Fault("refuse", verb, resource, times, status, headers, after))
 
     def lose_answer(self, verb: str | None = None, resource: str | None = None, *, times: float = 1) -> Fault:
         """Let the server apply the request, then cut the connection."""
@@ -211,8 +213,10 @@ class Proxy:
     def _take_fault(self, request: Request) -> Fault | None:
         for fault in self._faults:
             if fault.times > 0 and request.matches(fault.verb, fault.resource):
-                fault.times -= 1
-                return fault
+                if not fault.after:
+                    fault.times -= 1
+                    return fault
+                fault.after -= 1
         return None
 
 

@@ -35,6 +35,7 @@ class Receiver:
             "OTEL_EXPORTER_OTLP_ENDPOINT": self.endpoint,
             "OTEL_EXPORTER_OTLP_PROTOCOL": self.protocol,
             "OTEL_BSP_SCHEDULE_DELAY": "100",
+            "NO_PROXY": "localhost,127.0.0.1",  # The exporters would otherwise go through the stand-in for Ray.
         }
 
     def children(self, parent):

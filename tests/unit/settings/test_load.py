@@ -170,7 +170,7 @@ REFUSED = {
     "webhooks": ("ENABLE_WEBHOOKS=true", None, "ENABLE_WEBHOOKS is set, but"),
     "a missing file": ("--config gone.yaml", None, "cannot read gone.yaml (No such file"),
     "broken YAML": ("", HEADER + "qps: [", "cannot read c.yaml: line"),
-    "bytes that are not text": ("", b"\xff\xfe", "cannot read c.yaml"),
+    "bytes that are not text": ("", b"qps: \x80", "cannot read c.yaml"),
     "an empty file": ("", "", "is not a Configuration"),
     "another kind": ("", "apiVersion: v1\nkind: ConfigMap", "is not a Configuration"),
     "two Configurations": ("", f"{HEADER}---\n{HEADER}", "has 2 documents"),
