@@ -135,10 +135,10 @@ class Controller(Generic[Obj]):
         began = time.perf_counter()
         with (
             self._metrics.active.track_inprogress(),
-            tracer.start_as_current_span(f"reconcile {self._kind}", attributes=fields, links=self._links.of(obj)) as span,
+            tracer.start_as_current_span(f"reconcile {self._kind}", attributes=fields, links=self._links.of(obj)),
             structlog.contextvars.bound_contextvars(**fields),
         ):
-            self._links.note(obj, span.get_span_context())
+            self._links.note(obj, get_current_span().get_span_context())
             result = await self._reconcile_or_retry(obj)
             self._metrics.finished(result, time.perf_counter() - began)
 
