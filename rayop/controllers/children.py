@@ -156,7 +156,8 @@ def _patch(child: Wanted, found: Object, owner_uid: str) -> Json | None:
     if _needs_new_address(child, found):  # Label it first: only what is cached can be deleted and awaited.
         return _ADOPT
     owned_as_wanted = found.metadata.controlled_by(owner_uid) == bool(child.owners)
-    if covers(found.body, child.body) and not _stray_selectors(child, found) and owned_as_wanted:
+    exact = not (_stray_selectors(child, found) or _rules_differ(child, found))
+    if covers(found.body, child.body) and exact and owned_as_wanted:
         return None
     patch = merge_patch(found.body, child.body, _last_applied(found).outline)
     if stray := _stray_selectors(child, found):
@@ -199,6 +200,13 @@ def _stray_selectors(child: Wanted, found: Object) -> set[str]:
     if child.target.resource != kinds.SERVICE:
         return set()
     return set(found.body["spec"].get("selector", {})) - set(child.body["spec"]["selector"])
+
+
+def _rules_differ(child: Wanted, found: Object) -> bool:
+    """The server adds nothing to these rules, and a key added by hand, such as a host, changes what one means."""
+    if child.target.resource == kinds.INGRESS:
+        return bool(found.body["spec"].get("rules") != child.body["spec"]["rules"])
+    return child.target.resource == kinds.ROLE and found.body.get("rules") != child.body["rules"]
 
 
 def _needs_new_address(child: Wanted, found: Object) -> bool:

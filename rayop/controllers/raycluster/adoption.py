@@ -54,4 +54,4 @@ def _fingerprint(cluster: RayCluster) -> str:
     if spec.autoscaling:
         groups = (replace(group, replicas=0, scale_strategy=ScaleStrategy()) for group in spec.worker_group_specs)
         spec = replace(spec, worker_group_specs=tuple(groups))
-    return digest([cluster.uid, spec])
+    return digest([cluster.uid, spec, cluster.wants_serve_service])

@@ -7,9 +7,10 @@ from rayop.api.base import Problem
 from rayop.api.raycluster import RayCluster
 from rayop.api.validation import raycluster as validation
 from rayop.controllers.children import Wanted
-from rayop.controllers.raycluster.supports import wanted_children
+from rayop.controllers.raycluster.supports import closed_doors, wanted_children
 from rayop.controllers.raycluster.totals import Totals, totals
 from rayop.kube.kinds import ROUTE
+from rayop.kube.meta import Target
 from rayop.resources import hashes
 from rayop.settings.model import Settings
 
@@ -22,6 +23,7 @@ class Blueprint:
     problems: Sequence[Problem] = ()
     warnings: Sequence[Problem] = ()
     children: Sequence[Wanted] = ()
+    closed_doors: Sequence[Target] = ()
     totals: Totals | None = None
     cluster_hash: str = ""
     head_hash: str = ""
@@ -40,6 +42,7 @@ def draw(cluster: RayCluster, settings: Settings, *, openshift: bool, last: Blue
         inputs,
         warnings=[*validation.warnings(cluster, settings), *_route_warnings(cluster, children)],
         children=children,
+        closed_doors=closed_doors(cluster, children, openshift=openshift),
         totals=totals(cluster.spec),
         cluster_hash=hashes.cluster_hash(cluster),
         head_hash=hashes.head_hash(cluster),

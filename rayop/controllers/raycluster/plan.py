@@ -91,6 +91,7 @@ def _plan_supports(snapshot: Snapshot, outdated: Sequence[Pod]) -> Supports:
         snapshot.context,
         head=head if head and head.controlled_by(snapshot.cluster.uid) else None,
         old_pods=outdated,
+        doors=snapshot.blueprint.closed_doors,
         as_adopted=snapshot.as_adopted,
     )
 

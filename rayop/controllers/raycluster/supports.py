@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from rayop.api import labels, quantity
 from rayop.api.raycluster import RayCluster
-from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, scope_of, want
+from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, label_as_ours, scope_of, want
 from rayop.controllers.findings import Finding
 from rayop.controllers.patches import covers
-from rayop.controllers.plan import Context, Create, Step
+from rayop.controllers.plan import Context, Create, Fetch, Step
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY
 from rayop.kube import kinds
@@ -39,6 +39,14 @@ def wanted_children(cluster: RayCluster, settings: Settings, *, openshift: bool)
     if claim := gcs_claim(cluster):
         wanted.append(want(kinds.CLAIM, claim, once="spec", accepts=lambda _: True))
     return wanted
+
+
+def closed_doors(cluster: RayCluster, wanted: Sequence[Wanted], *, openshift: bool) -> list[Target]:
+    """The ways into a cluster that its spec does not ask for. KubeRay leaves them open once it has made them."""
+    doors = {kinds.INGRESS: names.ingress_name(cluster), kinds.SERVICE: names.serve_service_name(cluster)}
+    doors |= {kinds.ROUTE: names.route_name(cluster)} if openshift else {}
+    targets = (Target(resource, Key(cluster.metadata.namespace, name)) for resource, name in doors.items())
+    return [target for target in targets if all(child.target != target for child in wanted)]
 
 
 def _want_head_service(built: Json) -> Wanted:
@@ -74,13 +82,24 @@ def plan_supports(
     *,
     head: Pod | None,
     old_pods: Sequence[Pod],
+    doors: Sequence[Target],
     as_adopted: bool,
 ) -> Supports:
     """`old_pods` run an earlier template, and may still use what the spec no longer asks for."""
     wanted = [_selecting(wanted[0], head), *(_with_token(child, context) for child in wanted[1:])]
     result = converge(
-        cluster.uid, wanted, live, context, keep=lambda target: _in_use(target, live, old_pods), rewrite=not as_adopted
+        cluster.uid,
+        wanted,
+        live,
+        context,
+        keep=lambda target: as_adopted or _in_use(target, live, old_pods),
+        rewrite=not as_adopted,
     )
+    for door in doors if as_adopted else ():
+        if door not in live:
+            _look_for(door, cluster, result, context)
+        elif not _in_use(door, live, old_pods):
+            result.spared.append(door)
     result.batches = [batch for batch in result.batches if not _binds_too_soon(batch.steps[0], result)]
     findings = [
         *(Finding("NameConflict", message) for message in result.conflicts.values()),
@@ -115,6 +134,15 @@ def _binds_too_soon(step: Step, result: Convergence) -> bool:
     return is_binding and Target(kinds.ROLE, step.target.key) not in result.present
 
 
+def _look_for(door: Target, cluster: RayCluster, result: Convergence, context: Context) -> None:
+    """Once it has our label the cache shows it, and the next edit removes it."""
+    sighting = context.sightings.get(door)
+    if sighting is None:
+        result.add(Fetch(door))
+    elif sighting.found and sighting.found.metadata.controlled_by(cluster.uid):
+        result.add(label_as_ours(door, sighting.found), "adopted")
+
+
 def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Pod]) -> bool:
     if target.resource in (kinds.CLAIM, kinds.JOB):  # An edit must not destroy the cluster's stored state.
         return True
@@ -129,7 +157,9 @@ def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Po
 
 
 def _left_by_kuberay(target: Target) -> Finding:
-    return Finding(LEFT_BY_KUBERAY, f"{scope_of(target)} is as KubeRay left it; the next edit of the spec updates it")
+    return Finding(
+        LEFT_BY_KUBERAY, f"{scope_of(target)} is as KubeRay left it; the next edit of the spec updates or removes it"
+    )
 
 
 def _missing_references(cluster: RayCluster, result: Convergence, context: Context) -> Iterator[Finding]:

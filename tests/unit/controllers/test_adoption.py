@@ -2,10 +2,13 @@
 
 import pytest
 
+from rayop.controllers.plan import Sighting
 from tests.support.rayclusters import (
     DEAD,
     KUBERAYS,
+    NOW,
     adoption_of,
+    children_of,
     created,
     decide,
     decide_adopted,
@@ -15,6 +18,7 @@ from tests.support.rayclusters import (
     manifest,
     recorded,
     replica,
+    steps,
     template,
     verdict,
     worker,
@@ -114,3 +118,22 @@ def test_a_head_that_kuberay_left_open_is_reported():
     plan = decide_adopted(manifest(authOptions={}), head())
     assert verdict(plan, "NeedsAttention").startswith("True AuthenticationOff")
     assert [event.reason for event in plan.events] == ["AuthenticationOff"]
+
+
+def test_an_ingress_that_the_spec_does_not_ask_for_is_sought_labelled_told_and_removed_by_an_edit():
+    children = children_of(manifest(head={"enableIngress": True}))
+    _, (target, ingress) = children.items()
+    assert target in [step.target for step in steps(decide_adopted(manifest(), head()), "Fetch", "Ingress")]
+    found = decide_adopted(manifest(), head(), sightings={target: Sighting(ingress, NOW)})
+    assert len(steps(found, "Update", "Ingress")) == 1
+    cached = decide_adopted(manifest(), head(), children=children)
+    assert deleted(cached, None) == []
+    assert "Ingress c-head-ingress is as KubeRay left it" in verdict(cached, "NeedsAttention")
+    assert deleted(edited(manifest(), manifest(group(0)), head(), children=children)[0], None) == ["c-head-ingress"]
+    assert steps(decide(manifest(), head()), "Fetch", None) == []
+
+
+def test_removing_the_serve_annotation_is_an_edit():
+    served = manifest(metadata={"annotations": {"ray.io/enable-serve-service": "true"}})
+    plan, _ = edited(served, manifest(), head(), children=children_of(served))
+    assert deleted(plan, None) == ["c-serve-svc"]
