@@ -9,7 +9,7 @@ import anyio
 import structlog
 
 from rayop import VERSION
-from rayop.controllers import health
+from rayop.controllers import health, prerequisites
 from rayop.controllers.applier import Writers
 from rayop.controllers.caches import Caches
 from rayop.controllers.links import SpanLinks
@@ -44,6 +44,7 @@ async def run(settings: Settings) -> None:
     try:
         async with connect(settings.kubeconfig, limit=limit) as client, _election(client, settings) as election:
             log.info("starting", version=VERSION, server=client.server, namespaces=settings.watch_namespaces)
+            await prerequisites.check(client, settings)
             await Manager(client, election, settings).run()
     except* Unusable as group:
         raise StartupError(health.explain(group)) from None

@@ -98,6 +98,11 @@ async def test_a_lease_namespace_that_does_not_exist_names_the_flag(world):
     assert "set --leader-election-namespace" in line
 
 
+async def test_a_gate_that_needs_a_newer_server_is_refused(world):
+    line = await last_words(world, "--feature-gates=SidecarSubmitterRestart=true")
+    assert "needs Kubernetes 1.35 or newer, and the server is v1.34" in line
+
+
 async def test_readiness_follows_the_caches(world, proxy):
     busy = proxy.refuse(500, "list", "pods", times=math.inf)
     operator = await world.start_operator(kubeconfig=proxy.kubeconfig, until="watch_failed")
