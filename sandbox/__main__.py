@@ -5,12 +5,20 @@ import os
 import sys
 
 from rayop.api.crds import crds
-from sandbox import lifecycle, state
+from sandbox import lifecycle, operator_image, state, tools
 from sandbox.cache import say
 from sandbox.shell import SandboxError
 
 
+def _fetch_for_tests(args: argparse.Namespace) -> None:
+    """A node's network has no route out, so what only tests and benchmarks need is fetched beforehand too."""
+    if args.node and args.action is not _demo and not lifecycle.why_no_node():
+        tools.fetch_prometheus()
+        operator_image.fetch()
+
+
 def _up(args: argparse.Namespace) -> None:
+    _fetch_for_tests(args)
     sandbox = lifecycle.up(node=args.node, manifests=crds())
     say(f"running, with logs in {sandbox.logs}; try `python -m sandbox exec -- kubectl get nodes`")
 
@@ -27,6 +35,7 @@ def _exec(args: argparse.Namespace) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    _fetch_for_tests(args)
     with lifecycle.start(node=args.node, manifests=crds()) as sandbox:
         sys.exit(sandbox.run(args.command))
 

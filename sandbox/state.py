@@ -89,8 +89,11 @@ class Sandbox:
 
     def import_image(self, archive: Path) -> None:
         """Give the node the images of a `docker save` or OCI archive."""
+        self.ctr("images", "import", archive)
+
+    def ctr(self, *args: Arg) -> str:
         ctr = ("ctr", f"--address={self.containerd_socket}", "--namespace=k8s.io")
-        call(*ctr, "images", "import", archive, env=tools.daemon_environment())
+        return call(*ctr, *args, env=tools.daemon_environment())
 
 
 def running() -> Sandbox | None:

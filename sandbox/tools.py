@@ -11,10 +11,12 @@ from sandbox import cache, debs
 
 _CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "kubernetes-helm", "etcd")
 _NODE = ("kubernetes-node=1.34", "coredns")
+_PROMETHEUS = ("prometheus",)  # The distribution's, since conda-forge's comes without promtool.
 _RUNTIME = ("containerd", "runc", "containernetworking-plugins", "nftables", "iptables", "iproute2")
 
 CONTROL_PLANE = cache.entry("control-plane", _CONTROL_PLANE)
 NODE = cache.entry("node", _NODE)
+PROMETHEUS = cache.entry("prometheus", _PROMETHEUS)
 RUNTIME = cache.entry("runtime", _RUNTIME)
 CNI_PLUGINS = RUNTIME / "usr/lib/cni"
 
@@ -25,6 +27,10 @@ def fetch_control_plane() -> None:
 
 def fetch_node() -> None:
     cache.fill(NODE, "the kubelet", lambda prefix: _from_conda_forge(_NODE, prefix))
+
+
+def fetch_prometheus() -> None:
+    cache.fill(PROMETHEUS, "Prometheus", lambda root: debs.unpack(_PROMETHEUS, root, standalone=False))
 
 
 def fetch_runtime() -> None:

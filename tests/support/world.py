@@ -9,7 +9,7 @@ from sandbox.operator_process import OperatorProcess
 from sandbox.simulated_kubelet import SimulatedKubelet, simulated_kubelet
 from sandbox.standin_ray import StandinRay, standin_ray
 from tests.support.kube import Kube, new_namespace
-from tests.support.operator_identity import operator_kubeconfig
+from tests.support.operator_identity import ACCOUNT, operator_kubeconfig
 
 OPERATORS = []  # Those that are running, for the report of a failed test.
 
@@ -42,6 +42,9 @@ class World:
             OPERATORS.remove(operator)
         bugs = [line for operator in self.operators for line in operator.logs(reason="InternalError")]
         assert not bugs, bugs[0]
+        lines = (line for operator in self.operators for line in operator.logs())
+        refused = [line for line in lines if f':{ACCOUNT}" ' in str(line.get("error"))]
+        assert not refused, f"the chart's RBAC lacks something: {refused[0]}"
 
 
 @asynccontextmanager

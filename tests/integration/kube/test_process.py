@@ -93,8 +93,9 @@ async def test_missing_rbac_names_the_account_and_the_verb(world, kubeconfig, tm
     assert "grant this in a Role" in line
 
 
-async def test_a_lease_namespace_that_does_not_exist_names_the_flag(world):
-    line = await last_words(world, "--enable-leader-election", "--leader-election-namespace=absent")
+async def test_a_lease_namespace_that_does_not_exist_names_the_flag(world, kubeconfig):
+    flags = ("--enable-leader-election", "--leader-election-namespace=absent")
+    line = await last_words(world, *flags, kubeconfig=kubeconfig)  # No Role can grant anything there.
     assert "set --leader-election-namespace" in line
 
 

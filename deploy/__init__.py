@@ -1,0 +1,1 @@
+"""The Helm chart, and what is generated for it and from it."""
