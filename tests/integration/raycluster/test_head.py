@@ -37,7 +37,7 @@ async def test_the_head_pod_is_named_after_its_cluster(kube):
 async def test_two_head_pods_fail_the_reconcile_until_the_extra_one_is_deleted(world):
     kube, reason = world.kube, "DuplicateHeadPods"
     async with otlp_receiver() as traces:
-        operator = await world.start_operator(env=traces.env | {"NO_PROXY": "127.0.0.1"})
+        operator = await world.start_operator(env=traces.env)
         await start(kube, raycluster("two", 1))
         assert await operator.metric("rayop_reconcile_errors_total", reason=reason) == 0
 
