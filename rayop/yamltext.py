@@ -3,7 +3,7 @@
 import base64
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,17 +36,37 @@ class YamlError(ValueError):
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(f"line {line}: {message}" if line else message)
-        self.line = line
+        self.message, self.line = message, line
+
+
+@dataclass
+class Document:
+    number: int  # From 1, not counting empty ones.
+    line: int
+    value: Any = None
+    repeated_keys: list[tuple[str, int]] = field(default_factory=list)  # With their lines. The last value is kept.
+    # By the id of each mapping and list. Holding that object keeps its id from being used again.
+    lines: dict[int, tuple[Any, dict[str, int]]] = field(default_factory=dict, repr=False)
+
+    def line_of(self, steps: Iterable[str]) -> int:
+        """The line of the value at these keys and indexes, or of the nearest value above it that was written."""
+        value, line = self.value, self.line
+        for step in steps:
+            _, written = self.lines.get(id(value), (None, {}))
+            if step not in written:
+                break
+            value, line = value[int(step) if isinstance(value, list) else step], written[step]
+        return line
 
 
 def load(text: str) -> Any:
     """The first document that is not empty, or None. Later ones are ignored, as they are in Go."""
-    return next(_documents(text), None)
+    return next((document.value for document in documents(text)), None)
 
 
-def load_all(text: str) -> list[Any]:
+def load_all(text: str | bytes) -> list[Any]:
     """Every document that is not empty."""
-    return list(_documents(text))
+    return [document.value for document in documents(text)]
 
 
 def load_mapping(text: str) -> dict[str, Any]:
@@ -57,29 +77,46 @@ def load_mapping(text: str) -> dict[str, Any]:
     return value or {}
 
 
-def _documents(text: str) -> Iterator[Any]:
+def is_text_unquoted(text: str) -> bool:
+    return text not in _WORDS and not _NOT_FINITE.fullmatch(text) and isinstance(_number(text), str)
+
+
+def documents(text: str | bytes) -> Iterator[Document]:
+    """Those that are not empty. Bytes are UTF-8, or UTF-16 after a byte-order mark."""
     if len(text) > MAX_CHARACTERS:
         raise YamlError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
     # Only the parser is PyYAML's: its own types differ from Go's, and it expands aliases without limit.
-    builder = _Builder(yaml.parse(text, Loader=yaml.CSafeLoader))
+    builder = _Builder(yaml.parse(text, Loader=yaml.CSafeLoader), Document(0, 0), MAX_ALIASED_VALUES + len(text))
     try:
-        for event in builder.events:
-            if isinstance(event, yaml.NodeEvent) and (value := builder.value(event, depth=0)) is not None:
-                yield value
+        yield from builder.documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         opened = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise YamlError(f"{error.problem}{opened}", line) from None
     except yaml.reader.ReaderError as error:
-        raise YamlError(error.reason, text.encode()[: error.position].count(b"\n") + 1) from None
+        data = text.encode() if isinstance(text, str) else text
+        problem = f"{error.reason}: save it as plain text in UTF-8"
+        raise YamlError(problem, data[: error.position].count(b"\n") + 1) from None
 
 
 @dataclass
 class _Builder:
-    events: Iterator[yaml.Event]
+    events: Iterator[Any]
+    document: Document
+    max_aliased_values: int  # It grows with the text, so that many modest documents fit in one file.
     anchors: dict[str, Any] = field(default_factory=dict)
     aliased_values: int = 0
     aliased_characters: int = 0
+
+    def documents(self) -> Iterator[Document]:
+        number = 1
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                self.anchors, self.document = {}, Document(number, _line(event))
+                self.document.value = self.value(event, depth=0)
+                if self.document.value is not None:
+                    number += 1
+                    yield self.document
 
     def value(self, event: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -91,7 +128,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self._children()]
+            value = self._sequence(depth + 1)
         else:
             value = self._mapping(depth + 1)
         if event.anchor:
@@ -102,12 +139,28 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
 
+    def _lines_in(self, collection: Any) -> dict[str, int]:
+        lines: dict[str, int] = {}
+        self.document.lines[id(collection)] = collection, lines
+        return lines
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        lines = self._lines_in(items)
+        for event in self._children():
+            lines[str(len(items))] = _line(event)
+            items.append(self.value(event, depth))
+        return items
+
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        lines = self._lines_in(mapping)
         for event in self._children():
             key, value = self.value(event, depth), self.value(next(self.events), depth)
             if key != "<<" or getattr(event, "style", ""):
-                mapping[_key(key, event)] = value
+                if (name := _key(key, event)) in lines:
+                    self.document.repeated_keys.append((name, _line(event)))
+                mapping[name], lines[name] = value, _line(event)
                 continue
             # As in Go, a merge overwrites the keys above it, and the first of several sources wins.
             for source in reversed(value) if isinstance(value, list) else [value]:
@@ -119,8 +172,9 @@ class _Builder:
     def _copy(self, value: Any, event: Any, depth: int) -> Any:
         self.aliased_values += 1
         self.aliased_characters += len(value) if isinstance(value, str) else 0
-        if self.aliased_values > MAX_ALIASED_VALUES or self.aliased_characters > MAX_CHARACTERS or depth > MAX_DEPTH:
-            limits = f"{MAX_ALIASED_VALUES:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
+        too_many = self.aliased_values > self.max_aliased_values
+        if too_many or self.aliased_characters > MAX_CHARACTERS or depth > MAX_DEPTH:
+            limits = f"{self.max_aliased_values:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
             raise _error(event, f"aliases expand past the limit of {limits}")
         if isinstance(value, dict):
             return {self._copy(key, event, depth): self._copy(item, event, depth + 1) for key, item in value.items()}
@@ -164,10 +218,17 @@ def _number(text: str) -> int | float | str:
 
 
 def _key(key: Any, event: Any) -> str:
+    if isinstance(key, str):
+        return key
     if isinstance(key, dict | list | None):
         raise _error(event, "a key must be text, a number or a boolean")
     return str(key).lower() if isinstance(key, bool) else str(key)
 
 
 def _error(event: Any, message: str) -> YamlError:
-    return YamlError(message, event.start_mark.line + 1)
+    return YamlError(message, _line(event))
+
+
+def _line(event: Any) -> int:
+    line: int = event.start_mark.line
+    return line + 1

@@ -72,6 +72,10 @@ def crds() -> list[Json]:
     return [_crd(kind) for kind in KINDS]
 
 
+def served_versions(kind: Kind) -> tuple[str, ...]:
+    return ("v1",) if kind is RayCronJob else ("v1", "v1alpha1")
+
+
 def _crd(kind: Kind) -> Json:
     resource = kind.resource
     return {
@@ -88,7 +92,7 @@ def _crd(kind: Kind) -> Json:
                 "singular": resource.kind.lower(),
                 "categories": ["all"],
             },
-            "versions": [_v1(kind)] if kind is RayCronJob else [_v1(kind), _v1alpha1(kind)],
+            "versions": [_v1(kind) if name == "v1" else _v1alpha1(kind) for name in served_versions(kind)],
         },
     }
 

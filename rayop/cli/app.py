@@ -5,7 +5,10 @@ from typing import Annotated
 import typer
 
 from rayop import VERSION
+from rayop.cli.check import check
 from rayop.cli.crds import crds
+from rayop.cli.render import render
+from rayop.cli.status import status
 
 app = typer.Typer(
     help="A Kubernetes operator for Ray that replaces KubeRay with no change to manifests.",
@@ -33,4 +36,7 @@ def _options(
 
 # Here for --help alone: `main` starts it directly, and it parses its own Go-style flags.
 app.command("run", help="Run the operator, in a cluster or against the current kubeconfig.")(lambda: None)
+app.command()(status)
+app.command()(check)
+app.command()(render)
 app.command()(crds)

@@ -41,6 +41,15 @@ class Source(Generic[T]):
     metadata_only: bool = False
     optional: bool = False  # Its API may be absent, or not granted to us; that reads as an empty list.
 
+    @property
+    def selectors(self) -> dict[str, str]:
+        return {"labelSelector": self.labels, "fieldSelector": self.fields}
+
+    def accept(self, suffix: str = "") -> dict[str, str]:
+        if not self.metadata_only:
+            return {}
+        return {"Accept": f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"}
+
 
 class Outage(NamedTuple):
     """Why, and since when, a cache has not been following the server."""
@@ -74,6 +83,18 @@ _decode_page = msgspec.json.Decoder(_Page).decode
 _decode_event = msgspec.json.Decoder(_Event).decode
 
 
+async def list_all(client: Client, source: Source[T], namespace: str | None) -> tuple[list[T], str]:
+    """The objects of every page, and the version that they show."""
+    objects: list[T] = []
+    address, params = path(source.resource, namespace), {**source.selectors, "limit": str(PAGE_SIZE)}
+    while True:
+        page = _decode_page(await client.request("GET", address, params=params, headers=source.accept("List")))
+        objects += map(source.decode, page.items or ())
+        if not page.metadata.next_page:
+            return objects, page.metadata.version
+        params["continue"] = page.metadata.next_page
+
+
 class Reflector(Generic[T]):
     def __init__(self, client: Client, source: Source[T], namespace: str | None, sink: Sink[T]) -> None:
         self._client = client
@@ -81,7 +102,6 @@ class Reflector(Generic[T]):
         self._namespace = namespace
         self._sink = sink
         self._path = path(source.resource, namespace)
-        self._selectors = {"labelSelector": source.labels, "fieldSelector": source.fields}
         self._version = ""  # Where the next watch resumes; empty when a list must come first.
         self._attempt = anyio.CancelScope()
         self._watched_at: float | None = None  # When the server last accepted a watch.
@@ -145,17 +165,7 @@ class Reflector(Generic[T]):
 
     async def _list(self) -> None:
         """Gather every page before showing any, so that readers never see half of the objects."""
-        objects: list[T] = []
-        params = {**self._selectors, "limit": str(PAGE_SIZE)}
-        while True:
-            page = _decode_page(
-                await self._client.request("GET", self._path, params=params, headers=self._accept("List"))
-            )
-            objects += map(self._source.decode, page.items or ())
-            if not page.metadata.next_page:
-                break
-            params["continue"] = page.metadata.next_page
-        self._version = page.metadata.version
+        objects, self._version = await list_all(self._client, self._source, self._namespace)
         self._listed(objects, served=True)
 
     def _listed(self, objects: list[T], *, served: bool) -> None:
@@ -168,14 +178,14 @@ class Reflector(Generic[T]):
     async def _watch(self) -> None:
         seconds = random.randint(*WATCH_SECONDS)
         params = {
-            **self._selectors,
+            **self._source.selectors,
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,
             "timeoutSeconds": str(seconds),
         }
         async with self._client.stream(
-            "GET", self._path, params=params, headers=self._accept(), timeout=seconds + WATCH_OVERRUN
+            "GET", self._path, params=params, headers=self._source.accept(), timeout=seconds + WATCH_OVERRUN
         ) as response:
             if response.status != HTTPStatus.OK:
                 raise refusal(response.status, await response.read())
@@ -197,11 +207,6 @@ class Reflector(Generic[T]):
             self._sink.remove(obj)
         else:
             self._sink.put(obj)
-
-    def _accept(self, suffix: str = "") -> dict[str, str]:
-        if not self._source.metadata_only:
-            return {}
-        return {"Accept": f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"}
 
 
 async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[list[bytes], None]:

@@ -1,12 +1,11 @@
 """The three places where settings are given. Each reader yields the settings it finds, by attribute name."""
 
-import difflib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rayop import yamltext
-from rayop.errors import StartupError
+from rayop.errors import StartupError, suggestion
 from rayop.settings.model import Settings
 from rayop.settings.option import Given, options_of
 from rayop.settings.unsupported import Ignored, Refused
@@ -28,7 +27,7 @@ def read_flags(args: Sequence[str]) -> Found:
             raise StartupError(f"unexpected argument {arg!r}: a switch takes its value as in --enable-metrics=false")
         flag, equals, text = arg.removeprefix("-").removeprefix("-").partition("=")
         if flag not in names:
-            raise StartupError(f"unknown flag --{flag}{_suggestion(flag, names)}: see `rayop run --help`")
+            raise StartupError(f"unknown flag --{flag}{suggestion(flag, names)}: see `rayop run --help`")
         option = OPTIONS[names[flag]]
         if not equals:
             text = "true" if option.kind is SWITCH else next(rest, "--")
@@ -58,15 +57,15 @@ def read_file(path: Path, warn: Warn) -> Found:
         if key in names and value not in (None, ""):
             yield names[key], OPTIONS[names[key]].parse(value, f"{key} in {path}")
         elif key not in names and key not in FILE_HEADER:
-            warn(f"unknown key {key!r} in {path}{_suggestion(str(key), names)} is ignored")
+            warn(f"unknown key {key!r} in {path}{suggestion(str(key), names)} is ignored")
 
 
 def _configuration(path: Path) -> dict[str, Any]:
     try:
-        documents = yamltext.load_all(path.read_text(encoding="utf-8"))
+        documents = yamltext.load_all(path.read_bytes())
     except OSError as error:
         raise StartupError(f"cannot read {path} ({error.strerror}): check --config") from error
-    except (yamltext.YamlError, UnicodeError) as error:
+    except yamltext.YamlError as error:
         raise StartupError(f"cannot read {path}: {error}") from error
     if len(documents) > 1:
         raise StartupError(f"{path} has {len(documents)} documents: keep only the Configuration")
@@ -75,7 +74,3 @@ def _configuration(path: Path) -> dict[str, Any]:
         header = " and ".join(f"`{key}: {value}`" for key, value in FILE_HEADER.items())
         raise StartupError(f"{path} is not a Configuration: it must have {header}")
     return document
-
-
-def _suggestion(word: str, known: Iterable[str]) -> str:
-    return "".join(f" (did you mean {match}?)" for match in difflib.get_close_matches(word, known, n=1))

@@ -41,6 +41,10 @@ def is_subdomain(text: str) -> bool:
     return len(text) <= 253 and _DNS_SUBDOMAIN.fullmatch(text) is not None
 
 
+def is_dns_label(text: str) -> bool:
+    return len(text) <= 63 and "." not in text and is_subdomain(text)
+
+
 def is_label_key(key: str) -> bool:
     prefix, slash, name = key.rpartition("/")
     return (not slash or is_subdomain(prefix)) and _LABEL_TEXT.fullmatch(name) is not None
@@ -59,7 +63,7 @@ def malformed(obj: Custom[Any, Any]) -> list[Problem]:
 
 
 def _mismatches(value: Any, node: Json, path: str) -> Problems:
-    if complaint := _complaint(value, node):
+    if complaint := value_complaint(value, node):
         yield Problem(path, complaint)
     elif "properties" in node:
         yield from (Problem(f"{path}.{name}", "is required") for name in node.get("required", ()) if name not in value)
@@ -71,7 +75,7 @@ def _mismatches(value: Any, node: Json, path: str) -> Problems:
             yield from _mismatches(item, child, f"{path}[{key}]")
 
 
-def _complaint(value: Any, node: Json) -> str | None:
+def value_complaint(value: Any, node: Json) -> str | None:
     if node.get("pattern") == quantity.PATTERN:
         return quantity_complaint(value)
     types, expected = _TYPES[node.get("type")]

@@ -1,0 +1,37 @@
+"""`rayop render`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rayop.cli.options import Config, FeatureGates, Files, Recursive, checked_namespace, operator_settings
+from rayop.cli.review import review_files
+from rayop.cli.terminal import FAILED, complain
+from rayop.cli.yaml_output import dump
+
+
+def render(
+    files: Files,
+    recursive: Recursive = False,
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", help="The namespace of objects that name none.")
+    ] = "default",
+    config: Config = "",
+    feature_gates: FeatureGates = "",
+) -> None:
+    """Print the objects that the operator would create for Ray manifests, with no cluster."""
+    from rayop.cli.rehearsal import rehearse  # Only this command needs the planners.
+
+    settings, namespace = operator_settings(config, feature_gates), checked_namespace(namespace) or "default"
+    objects, failed = [], False
+    for review in review_files(files, settings, recursive=recursive):
+        for remark in review.remarks:
+            typer.echo(remark, err=True)
+            failed |= remark.severity == "error"
+        objects += [review.obj] if review.obj else []
+    if failed:  # Half of the output would pass for the whole in a pipe.
+        raise typer.Exit(FAILED)
+    if not objects:
+        complain("the input has no Ray object, so there is nothing to render")
+    dump(rehearse(objects, namespace, settings, complain), sys.stdout)
