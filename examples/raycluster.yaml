@@ -5,6 +5,8 @@ metadata:
   name: demo
 spec:
   rayVersion: 2.61.0
+  authOptions:
+    mode: token # rayop generates it, in a Secret named after the cluster.
   headGroupSpec:
     rayStartParams:
       num-cpus: "0" # Tasks run on the workers.

@@ -16,6 +16,8 @@ spec:
         - {policy: DeleteSelf, condition: {jobDeploymentStatus: Failed, ttlSeconds: 604800}}
     rayClusterSpec:
       rayVersion: 2.61.0
+      authOptions:
+        mode: token # rayop generates it, in a Secret named after the cluster.
       headGroupSpec:
         template:
           spec:

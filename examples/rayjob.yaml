@@ -17,6 +17,8 @@ spec:
   activeDeadlineSeconds: 600
   rayClusterSpec:
     rayVersion: 2.61.0
+    authOptions:
+      mode: token # rayop generates it, in a Secret named after the cluster.
     headGroupSpec:
       headService:
         metadata:

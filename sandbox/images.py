@@ -38,14 +38,12 @@ _FILES = {
 _LINKS = {"usr/bin/python": "python3", "usr/bin/awk": "mawk"}
 _LINKS |= {f"usr/bin/{script}": f"{RAY_MOUNT}/bin/{script}" for script in ("ray", "serve", "locust")}
 _PATH = "PATH=/usr/local/bin:/usr/bin:/bin"
+_RAY_ENV = [_PATH, "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0"]
+_RAY = {"User": "1000:100", "WorkingDir": "/home/ray", "Cmd": ["/bin/bash"], "Env": _RAY_ENV}
 _IMAGES = {
-    (RAY_IMAGE, *(f"rayproject/ray:{tag}" for tag in _OLDER_RAY_TAGS)): {
-        "User": "1000:100",
-        "WorkingDir": "/home/ray",
-        "Cmd": ["/bin/bash"],
-        # Unlike the older releases, this one refuses to start without a token unless it is told to ask for none.
-        "Env": [_PATH, "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0", "RAY_AUTH_MODE=disabled"],
-    },
+    (RAY_IMAGE,): _RAY,
+    # The releases that these tags stand for asked for no token by default.
+    tuple(f"rayproject/ray:{tag}" for tag in _OLDER_RAY_TAGS): _RAY | {"Env": [*_RAY_ENV, "RAY_AUTH_MODE=disabled"]},
     (REDIS_IMAGE, "redis:7.4.0"): {
         "WorkingDir": "/data",
         "Cmd": ["redis-server", "--protected-mode", "no"],

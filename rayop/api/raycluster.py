@@ -154,6 +154,11 @@ class RayClusterSpec(Model, frozen=True):
         return self.auth_options is not None and self.auth_options.mode != "disabled"
 
     @property
+    def auth_disabled(self) -> bool:
+        """In so many words. Without `authOptions` it is left to Ray, which demands a token from 2.61 on."""
+        return self.auth_options is not None and self.auth_options.mode == "disabled"
+
+    @property
     def k8s_token_auth(self) -> bool:
         return self.token_auth and self.auth_options is not None and self.auth_options.enable_k8s_token_auth
 

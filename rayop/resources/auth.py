@@ -27,6 +27,8 @@ def auth_secret(cluster: RayCluster) -> Json | None:
 
 def authenticate(cluster: RayCluster, pod_spec: Json, container: Json) -> None:
     """Edit a container, and the pod spec that holds it, so that it can talk to the cluster."""
+    if cluster.spec.auth_disabled:
+        default_env(container, variable("RAY_AUTH_MODE", "disabled"))
     if not cluster.spec.token_auth:
         return
     default_env(container, variable("RAY_AUTH_MODE", "token"))

@@ -68,7 +68,7 @@ def _shared_inputs(cluster: RayCluster, group: GroupSpec) -> Json:
 
 def _auth_inputs(cluster: RayCluster) -> Json | None:
     if not cluster.spec.token_auth:
-        return None
+        return {"disabled": True} if cluster.spec.auth_disabled else None
     return {"serviceAccount": True} if cluster.spec.k8s_token_auth else {"secret": names.auth_secret_name(cluster)}
 
 

@@ -1,6 +1,7 @@
 """RayCluster with real Ray."""
 
 import base64
+import re
 
 import pytest
 
@@ -44,7 +45,7 @@ class Holder:
         return socket.gethostname()
 
 holders = [Holder.options(name=name).remote() for name in ("kept", "freed")]
-print(*ray.get([holder.where.remote() for holder in holders]))
+print(" ".join(["HELD", *ray.get([holder.where.remote() for holder in holders])]))
 ray.kill(holders[1])
 """
 
@@ -66,7 +67,7 @@ async def test_demand_adds_workers_from_zero_and_idleness_removes_the_one_that_r
     await kube.wait_condition("RayCluster", name, timeout=READY)
     assert await kube.pods(name, "worker") == []
 
-    kept, freed = (await kube.python(f"{name}-head", HOLD_A_WORKER)).split()[-2:]
+    kept, freed = re.search(r"HELD (\S+) (\S+)", await kube.python(f"{name}-head", HOLD_A_WORKER)).groups()
     await kube.wait_gone("Pod", freed, timeout=READY)
 
     assert [pod["metadata"]["name"] for pod in await kube.pods(name, "worker")] == [kept]
@@ -166,7 +167,6 @@ async def test_a_detached_actor_survives_the_head_on_rocksdb(kube, storage_class
 
 async def test_ray_refuses_a_call_without_the_token(kube):
     cluster = raycluster("locked", workers=1, real=True, authOptions={})
-    del cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["readinessProbe"]
     await kube.create(cluster)
     await kube.wait_condition("RayCluster", "locked", timeout=READY)
     token = base64.b64decode((await kube.get("Secret", "locked"))["data"]["auth_token"]).decode()

@@ -25,7 +25,8 @@ def worker_group(name="small", replicas=1, *, real=False, **fields):
 def cluster_spec(workers=0, *, real=False, **fields):
     """With `workers`, one group named `small`. `real` is for a real node."""
     groups = [worker_group(replicas=workers, real=real)] if workers else []
-    return {"rayVersion": RAY_VERSION, "headGroupSpec": _group(real), "workerGroupSpecs": groups, **fields}
+    auth = {"authOptions": {"mode": "disabled"}} if real else {}
+    return {"rayVersion": RAY_VERSION, "headGroupSpec": _group(real), "workerGroupSpecs": groups, **auth, **fields}
 
 
 def raycluster(name, workers=0, *, real=False, **fields):

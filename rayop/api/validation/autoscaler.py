@@ -42,6 +42,11 @@ def _worker_problems(spec: RayClusterSpec, path: str, *, v2: bool) -> Problems:
 def warnings(spec: RayClusterSpec, path: str) -> Problems:
     if not spec.autoscaling:
         return
+    if spec.head_group_spec.ray_start_params.get("port", "6379") != "6379" and not spec.ray_at_least(2, 60):
+        yield Problem(
+            f"{path}.headGroupSpec.rayStartParams[port]",
+            f"autoscaling on a port other than 6379 {spec.needs_ray(2, 60)}",
+        )
     for at, group in groups.every(spec, path):
         yield from _misread_resources(group, at)
     for at, worker in groups.workers(spec, path):

@@ -17,6 +17,7 @@ from rayop.controllers.raycluster.words import HEAD, READY, group_scope
 from rayop.kube.meta import Condition, Target
 
 STARTING = "PodsStarting"
+_TOKEN_HINT = ", perhaps as Ray 2.61 and newer need a token: set spec.authOptions.mode to token, or to disabled"
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -64,7 +65,12 @@ def _support_causes(snapshot: Snapshot, supports: Supports) -> Iterator[Finding]
 
 
 def _head_causes(snapshot: Snapshot) -> Iterator[Finding]:
-    return _pod_causes(snapshot, HEAD, [snapshot.head] if snapshot.head else [], wanted=1)
+    spec = snapshot.cluster.spec
+    lacks_token = spec.auth_options is None and spec.ray_at_least(2, 61)
+    for cause in _pod_causes(snapshot, HEAD, [snapshot.head] if snapshot.head else [], wanted=1):
+        yield (
+            cause._replace(message=cause.message + _TOKEN_HINT) if lacks_token and cause.reason == "Crashed" else cause
+        )
 
 
 def _group_causes(snapshot: Snapshot, group: WorkerGroupSpec) -> Iterator[Finding]:

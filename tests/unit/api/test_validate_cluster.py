@@ -158,6 +158,11 @@ def test_problems(fields, path, words):
 
 
 WARNINGS = {
+    "a GCS port that an old autoscaler cannot find": (
+        AUTOSCALING | head(rayStartParams={"port": "7"}),
+        f"{HEAD}.rayStartParams[port]",
+        "2.60",
+    ),
     "no hosts": (workers(numOfHosts=0), f"{GROUP}.numOfHosts", "no pods"),
     "a name unfit for pods": (workers(name="gpu_group"), f"{GROUP}.groupName", "pod's name"),
     "a bad resource amount": (head(resources={"TPU": "four"}), f"{HEAD}.resources[TPU]", "'four'"),

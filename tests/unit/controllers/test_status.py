@@ -79,6 +79,12 @@ READY = {
         [],
         "False ImagePullFailed",
     ),
+    "a head on a Ray that needs a token": (
+        manifest(rayVersion="2.61.0"),
+        [head(**PENDING, trouble=Trouble("Crashed", "code 1"))],
+        [],
+        "False Crashed: head: 1 of 1 pod not ready: c-head: code 1, perhaps as Ray 2.61 and newer need a token",
+    ),
     "a quota": (
         TWO,
         [head(), A],

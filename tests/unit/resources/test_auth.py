@@ -13,7 +13,7 @@ def token_from(secret):
 
 MODES = {
     "off": (None, {}, False),
-    "disabled": ({"mode": "disabled"}, {}, False),
+    "disabled": ({"mode": "disabled"}, {"RAY_AUTH_MODE": "disabled"}, False),
     "token": ({"mode": "token"}, token_from("c"), True),
     "no mode is not an open cluster": ({}, token_from("c"), True),
     "the user's Secret": ({"secretName": "mine"}, token_from("mine"), False),
