@@ -59,13 +59,13 @@ class Installation:
         await anyio.to_thread.run_sync(self.sandbox.ctr, "tasks", "kill", "--signal=SIGKILL", container)
 
     @asynccontextmanager
-    async def holders(self) -> AsyncIterator[dict[str, float]]:
-        """Each holder of the Lease in turn, with when it was first seen. A released Lease is held by ""."""
-        seen: dict[str, float] = {}
+    async def holders(self) -> AsyncIterator[list[str]]:
+        """Each holder of the Lease in turn. A released Lease is held by ""."""
+        seen: list[str] = []
 
         def note(_: Object | None, lease: Object | None) -> None:
-            if lease:
-                seen.setdefault(lease.body["spec"].get("holderIdentity", ""), anyio.current_time())
+            if lease and [holder := lease.body["spec"].get("holderIdentity", "")] != seen[-1:]:
+                seen.append(holder)
 
         informer = Informer(self.client, Source(LEASE, Object.decode), [self.namespace])
         informer.subscribe(note)

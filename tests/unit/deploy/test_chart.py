@@ -34,6 +34,11 @@ def test_the_chart_is_well_formed_and_has_our_version():
     assert yamltext.load((CHART / "Chart.yaml").read_text())["appVersion"] == VERSION
 
 
+def test_helm_installs_the_crds():
+    rendered = yamltext.load_all(helm("template", str(CHART), "--include-crds", values={}))
+    assert [obj["kind"] for obj in rendered].count("CustomResourceDefinition") == 4
+
+
 SETTINGS = {
     "the defaults are the operator's own": ({}, {}),
     "KubeRay's defaults": (
