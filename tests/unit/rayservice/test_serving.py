@@ -1,0 +1,152 @@
+"""What is asked of Ray Serve, and what its answers lead to."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from rayop.controllers.plan import Context, Sighting
+from rayop.controllers.rayservice.plan import plan
+from rayop.ray.calls import Verdict
+from rayop.ray.poller import repeat_delay
+from rayop.ray.serve import Application, ServeDetails
+from rayop.resources.serve_secret import SUBMITTING, serve_secret
+from tests.support.rayservice_snapshots import (
+    NEW,
+    NOW,
+    OLD,
+    ago,
+    answered,
+    child,
+    cluster,
+    head,
+    snapshot,
+    steps,
+    version,
+)
+from tests.support.rayservices import serve_config
+
+RUNNING, EMPTY = ServeDetails({"app": Application("RUNNING")}), ServeDetails({})
+ON_V1, ON_V2 = cluster(OLD, version(1)), cluster(NEW, version(2))
+
+
+def given(one, config, *, doubted=False):
+    secret = serve_secret(one, serve_config(config))
+    secret["metadata"]["annotations"] |= {SUBMITTING: "true"} if doubted else {}
+    return child(secret)
+
+
+def serving(config, secret, *, read=False):
+    text = serve_config(config) if config.isdigit() else config
+    context = Context(NOW, sightings={target: Sighting(found, NOW) for target, found in secret.items() if read})
+    return snapshot(version(1, serveConfigV2=text), ON_V1, children=secret, context=context)
+
+
+def submitted(planned):
+    bodies = [json.loads(call.body) for call in planned.calls.values() if call.method == "PUT"]
+    return [body["applications"][0]["args"]["v"] for body in bodies]
+
+
+SUBMISSIONS = {
+    "a cluster's first config": (serving("1", {}), EMPTY, ["1"], []),
+    "nothing is sent again after a restart": (serving("1", given(ON_V1, "1")), RUNNING, [], []),
+    "nor to an application that failed": (
+        serving("1", given(ON_V1, "1")),
+        ServeDetails({"app": Application("DEPLOY_FAILED")}),
+        [],
+        [],
+    ),
+    "an edit is noted first": (serving("2", given(ON_V1, "1")), RUNNING, [], ["Update"]),
+    "and then sent": (serving("2", given(ON_V1, "1", doubted=True)), RUNNING, ["2"], []),
+    "an edit that was undone may have arrived": (serving("1", given(ON_V1, "1", doubted=True)), RUNNING, ["1"], []),
+    "a head that came back empty": (serving("1", given(ON_V1, "1")), EMPTY, ["1"], []),
+    "a capacity that is left from an upgrade": (
+        serving("1", given(ON_V1, "1")),
+        ServeDetails(RUNNING.applications, 40.0),
+        ["1"],
+        [],
+    ),
+    "an unparsable edit": (serving("a: [", given(ON_V1, "1")), RUNNING, [], []),
+    "beside one, the stored config is read": (serving("a: [", given(ON_V1, "1")), EMPTY, [], ["Fetch"]),
+    "and restored": (serving("a: [", given(ON_V1, "1"), read=True), EMPTY, ["1"], []),
+    "a config with no application is not sent for ever": (
+        serving("applications: []", child(serve_secret(ON_V1, "applications: []"))),
+        EMPTY,
+        [],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize(("seen", "details", "sent", "on_secret"), SUBMISSIONS.values(), ids=list(SUBMISSIONS))
+def test_submissions(seen, details, sent, on_secret):
+    planned = plan(answered(seen, {"applications": details}))
+    assert (submitted(planned), [step.action for step in steps(planned, "Secret")]) == (sent, on_secret)
+
+
+@pytest.mark.parametrize(("verdict", "stores", "notices"), [(Verdict(), 1, 1), (Verdict("no"), 0, 0)])
+def test_only_an_accepted_config_is_stored_and_announced_once(verdict, stores, notices):
+    seen = answered(serving("1", {}), {"submission": verdict})
+    planned = plan(seen)
+    assert (len(steps(planned, "Secret")), len(planned.notices), submitted(planned)) == (stores, notices, [])
+    assert plan(answered(seen, {})).notices == []
+
+
+def test_a_submission_is_answered_before_the_next_is_sent():
+    first = answered(serving("1", {}), {})
+    second = replace(serving("2", {}), exchanges=first.exchanges)
+    assert submitted(plan(second)) == ["1"]
+    assert submitted(plan(answered(second, {"submission": Verdict()}))) == ["2"]
+
+
+def selected(planned):
+    return {step.body["spec"]["selector"]["ray.io/cluster"] for step in steps(planned, "Service")}
+
+
+def test_the_switch_needs_a_read_that_was_made_after_the_submission():
+    seen = snapshot(version(2, serveConfigV2=serve_config("2")), ON_V1, ON_V2, children=given(ON_V2, "1", doubted=True))
+    seen = answered(seen, {"applications": RUNNING})
+    assert selected(plan(seen)) == {OLD}
+    seen = answered(seen, {"submission": Verdict()})
+    assert selected(plan(seen)) == {OLD}
+    planned = plan(answered(seen, {"applications": RUNNING}))
+    assert selected(planned) == {NEW}
+    assert planned.status.active_service_status.ray_cluster_name == OLD  # Until the Services have been written.
+
+
+def test_the_switch_is_not_made_on_an_earlier_config():
+    seen = snapshot(version(2, serveConfigV2="a: ["), ON_V1, ON_V2, children=given(ON_V2, "1"))
+    assert selected(plan(answered(seen, {"applications": RUNNING}))) == {OLD}
+
+
+def test_a_stable_service_is_polled_seldom_but_within_ten_seconds():
+    calls = plan(answered(serving("1", given(ON_V1, "1")), {"applications": RUNNING})).calls
+    delays = {call.path: repeat_delay(call.interval, 3600, 1) for call in calls.values()}
+    assert delays == {"/api/serve/applications/?api_type=declarative": 6, "/-/healthz": 4}
+
+
+MISSED = {"failure": "no answer within 2 s", "failing_since": NOW}
+LABELS = {
+    "a healthy proxy joins": ({"serve": "false"}, True, "true"),
+    "it stays": ({}, True, None),
+    "a draining one leaves": ({}, False, "false"),
+    "one miss is forgiven": ({}, MISSED, None),
+    "a second is not": ({}, MISSED | {"failing_since": ago(3)}, "false"),
+    "a restart of the operator changes nothing": ({}, None, None),
+    "a head that has stopped leaves": ({"running": False}, None, "false"),
+}
+
+
+@pytest.mark.parametrize(("pod", "answer", "label"), LABELS.values(), ids=list(LABELS))
+def test_the_heads_label(pod, answer, label):
+    seen = snapshot(version(1), ON_V1, pods={OLD: [head(OLD, **pod)]})
+    planned = plan(answered(seen, {} if answer is None else {"proxy": answer}))
+    assert [step.patch["metadata"]["labels"]["ray.io/serve"] for step in steps(planned, "Pod")] == [label] * bool(label)
+
+
+def test_the_heads_check_uses_its_serve_port_and_brackets_an_ipv6_address():
+    manifest = version(1)
+    container = manifest["spec"]["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    container["ports"] = [{"name": "serve", "containerPort": 9000}]
+    planned = plan(snapshot(manifest, cluster(OLD, manifest), pods={OLD: [head(OLD, ip="fd00::1")]}))
+    assert planned.calls[f"{OLD} proxy"].target.address == "[fd00::1]:9000"
