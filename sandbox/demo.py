@@ -69,7 +69,7 @@ async def run_a_job(stage: Stage) -> None:
         await stage.show(command)
     announce("Ray runs the job, and its cluster is removed")
     await stage.show("wait rayjob/squares --for=condition=Complete --timeout=5m")
-    await stage.show("logs job/squares --tail=3")
+    await stage.show("logs job/squares --tail=4")
     await stage.show("get rayjobs")
     await stage.kubectl("delete", "rayjob", "squares", "--cascade=foreground")
 
