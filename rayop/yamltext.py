@@ -29,6 +29,11 @@ _TAGS: dict[str, type | tuple[type, ...]] = {
     _TAG + "float": (int, float),
     _TAG + "null": type(None),
 }
+_STRAYS = {
+    rb"^ *\t\s*[\w-]+(:| )": "a tab cannot indent YAML: use spaces",
+    rb"^[ \w./-]*:?\xc2\xa0": "there is a no-break space, as in text copied from a web page: use a plain space",
+    rb"^```": "a Markdown fence is not YAML: remove the line",
+}
 
 
 class YamlError(ValueError):
@@ -92,11 +97,23 @@ def documents(text: str | bytes) -> Iterator[Document]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         opened = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        raise YamlError(f"{error.problem}{opened}", line) from None
+        raise _stray_character(text, line or 0) or YamlError(f"{error.problem}{opened}", line) from None
     except yaml.reader.ReaderError as error:
-        data = text.encode() if isinstance(text, str) else text
         problem = f"{error.reason}: save it as plain text in UTF-8"
-        raise YamlError(problem, data[: error.position].count(b"\n") + 1) from None
+        raise YamlError(problem, _encoded(text)[: error.position].count(b"\n") + 1) from None
+
+
+def _encoded(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text
+
+
+def _stray_character(text: str | bytes, line: int) -> YamlError | None:
+    """The parser's own words for these name no cause, and it may notice them a line late."""
+    for number, written in list(enumerate(_encoded(text).splitlines()[:line], 1))[-2:]:
+        for pattern, message in _STRAYS.items():
+            if re.search(pattern, written):
+                return YamlError(message, number)
+    return None
 
 
 @dataclass

@@ -1,5 +1,9 @@
 """The manifests in files, directories and standard input."""
 
+import codecs
+import json
+import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +14,8 @@ from rayop import yamltext
 
 STDIN = "-"
 SUFFIXES = (".yaml", ".yml", ".json")
+
+_SURROGATE_PAIR = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ def read(sources: Sequence[str], *, recursive: bool) -> Iterator[Manifest | Unre
 
 
 def _is_directory(source: str) -> bool:
-    return source not in (STDIN, "") and Path(source).is_dir()
+    return source != STDIN and os.path.isdir(source)  # noqa: PTH112 - Path raises for a name that it cannot reach
 
 
 def _shown(source: str) -> str:
@@ -52,12 +58,12 @@ def _files(source: str, recursive: bool) -> list[str]:
     if not _is_directory(source):
         return [source]
     found = Path(source).glob("**/*" if recursive else "*")
-    return [str(path) for path in sorted(found) if path.suffix.lower() in SUFFIXES and not path.is_dir()]
+    return [str(path) for path in sorted(found) if path.suffix.lower() in SUFFIXES and not _is_directory(str(path))]
 
 
 def _read_file(name: str) -> Iterator[Manifest | Unreadable]:
     try:
-        for document in yamltext.documents(_bytes_of(name)):
+        for document in yamltext.documents(_as_yaml(_bytes_of(name))):
             yield from _unpacked(Manifest(_shown(name), document, document.value))
     except OSError as error:
         yield Unreadable(_shown(name), f"cannot be read: {error.strerror}")
@@ -71,6 +77,14 @@ def _bytes_of(name: str) -> bytes:
         return sys.stdin.buffer.read(yamltext.MAX_CHARACTERS + 1)
     with Path(name).open("rb") as file:
         return file.read(yamltext.MAX_CHARACTERS + 1)
+
+
+def _as_yaml(data: bytes) -> bytes:
+    """Files joined by `cat` keep their byte-order marks, and JSON may write an emoji as two escapes."""
+    data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    if not data.lstrip().startswith(b"{"):
+        return data
+    return _SURROGATE_PAIR.sub(lambda found: json.loads(b'"%s"' % found[1]).encode() if found[1] else found[0], data)
 
 
 def _unpacked(manifest: Manifest) -> Iterator[Manifest]:

@@ -80,7 +80,7 @@ class _World:
 
         def plan(current: RayService, context: Context) -> Plan:
             if self.cluster is None:
-                return plan_service(service_snapshot.Snapshot(current, context, blueprint))
+                return plan_service(service_snapshot.Snapshot(current, context, blueprint, children=self.children))
             # There is no Serve to say that the applications run, so the cluster is simply taken to be the active one.
             role = replace(current.status.active_service_status, ray_cluster_name=self.cluster.key.name)
             serving = replace(current, status=RayServiceStatus(active_service_status=role))
@@ -102,7 +102,7 @@ class _World:
         return {target: found for target, found in self.children.items() if found.metadata.controlled_by(owner.uid)}
 
     def _settle(self, obj: Obj, planner: Callable[[Obj, Context], Plan], now: datetime = NOW) -> Obj:
-        """Reconcile until a pass changes nothing."""
+        """Reconcile until a pass changes nothing that could lead to another create."""
         memo = None
         while True:
             entropy = f"{obj.uid}/{len(self.pods)}".encode()
@@ -114,14 +114,14 @@ class _World:
             after = replace(
                 obj, metadata=replace(obj.metadata, finalizers=finalizers), status=plan.status or obj.status
             )
-            if after == obj and not creates:
-                return obj
+            # A cluster's status only reports. That of the other kinds records the step that they take next.
+            settled = after.metadata == obj.metadata if isinstance(obj, RayCluster) else after == obj
+            if settled and not creates:
+                return after
             obj, memo = after, plan.memo
 
     def _create(self, step: Create) -> None:
-        # A token from fixed entropy is no secret, and must never be applied to a cluster.
-        shown = {name: value for name, value in step.body.items() if name != "stringData"}
-        self.created.append(shown | {"metadata": {"name": step.target.key.name, **step.body["metadata"]}})
+        self.created.append(_shown(step))
         stored = {**step.body, "metadata": {**step.body["metadata"], **_stamp(step.target)}}
         match step.target.resource:
             case kinds.POD:
@@ -153,6 +153,14 @@ def rehearse(
         if not world.created:
             note(f"nothing would be created for {title}")
         yield from world.created
+
+
+def _shown(step: Create) -> Json:
+    """With its name first, and no token: one from fixed entropy is no secret, and must never reach a cluster."""
+    resource, key = step.target
+    metadata = {"name": key.name, **step.body["metadata"]}
+    rest = {name: value for name, value in step.body.items() if name not in ("metadata", "stringData")}
+    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **rest}
 
 
 def _selected_cluster(obj: Custom[Any, Any]) -> Key | None:

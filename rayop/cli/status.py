@@ -31,7 +31,7 @@ class Output(StrEnum):
 
 def status(
     target: Annotated[
-        list[str] | None, typer.Argument(metavar="[KIND[/NAME]]", help="One object, or one kind. Else all kinds.")
+        list[str] | None, typer.Argument(metavar="KIND[/NAME]", help="One object, or one kind. Else all kinds.")
     ] = None,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Else that of the kubeconfig's context.")] = "",
     all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A", help="List every namespace.")] = False,

@@ -114,7 +114,8 @@ def _complaint(value: Any, node: Json) -> str | None:
     if isinstance(value, float) and node.get("x-kubernetes-int-or-string"):
         return "must be a whole number or text: put it in quotes"
     if complaint := value_complaint(value, node):
-        return complaint
+        quoted = isinstance(value, str) and node.get("type") in ("integer", "number", "boolean")
+        return complaint + (", without quotes" if quoted else "")
     if "enum" in node and value not in node["enum"]:
         choices = [*filter(None, node["enum"])]
         return f"{value!r} is not one of {', '.join(choices)}{suggestion(value, choices, _LIKELY_TYPO)}"

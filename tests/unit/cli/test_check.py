@@ -62,6 +62,10 @@ FAILING = REFUSED | {
     ),
     "text that is no manifest": ("hello", "stdin:1: error: document 1: kind: is required"),
     "broken YAML": ("a: 1\nb: [", "stdin:3: error: "),
+    "a tab": ("a:\n\tb: 1", "stdin:2: error: a tab cannot indent"),
+    "a no-break space": ("kind: X\na:\xa01\nb: 2", "stdin:2: error: there is a no-break space"),
+    "a Markdown fence": (f"```yaml\n{GOOD}```", "stdin:1: error: a Markdown fence"),
+    "a number in quotes": (cluster_with("spec.workerGroupSpecs.0.replicas", "1"), "a whole number, without quotes"),
     "another encoding": ("a: café\n".encode("latin-1"), "UTF-8"),
     "an empty pipe": ("", "stdin: error: there is no document"),
 }
@@ -110,8 +114,10 @@ def test_a_warning_fails_only_a_strict_check(manifest, words):
 SAVED = {
     "CRLF and a byte-order mark": GOOD.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16, as PowerShell redirects it": GOOD.encode("utf-16"),
+    "joined from files with byte-order marks": f"\ufeff# One.\n\ufeff---\n\ufeff{GOOD}",
     "empty documents": f"---\n---\n{GOOD}---\n",
     "JSON with tabs": json.dumps(raycluster("demo", 1), indent="\t"),
+    "JSON with an escaped emoji": cluster_with("metadata.annotations", {"a": "🚀 \\ud83d\\ude80"}),
     "exported": edited(cluster_with("status", {"state": 1}), "metadata.creationTimestamp", "2026-01-01T00:00:00Z"),
 }
 
@@ -127,6 +133,7 @@ def test_directories_and_a_missing_file(tmp_path):
         (tmp_path / name).write_text(text)
     assert rayop("check", "-f", tmp_path).stdout == CLEAN
     assert f"{tmp_path}/inner/b.yml:15: error" in rayop("check", "-R", "-f", tmp_path).stdout
+    assert "cannot be read: File name too long" in rayop("check", "-f", tmp_path / ("a" * 300)).stdout
     result = rayop("check", "-f", tmp_path / "gone.yaml", "-f", tmp_path)
     assert result.stdout.splitlines() == [
         f"{tmp_path}/gone.yaml: error: cannot be read: No such file or directory",

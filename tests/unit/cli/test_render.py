@@ -65,8 +65,9 @@ def test_a_cron_job_is_followed_down_to_its_pods():
 
 
 def test_an_incremental_service_has_a_gateway():
-    made = set(names(render(service(autoscaling=True, upgradeStrategy=INCREMENTAL))))
-    assert {"Gateway/a-gateway", "HTTPRoute/a-httproute", "Service/a-*-serve-svc"} <= made
+    made = names(render(service(autoscaling=True, upgradeStrategy=INCREMENTAL)))
+    assert len(made) == len(set(made))
+    assert {"Gateway/a-gateway", "HTTPRoute/a-httproute", "Service/a-*-serve-svc"} <= set(made)
 
 
 def test_a_cluster_wider_than_one_pass_is_whole():
