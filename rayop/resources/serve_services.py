@@ -11,7 +11,11 @@ from rayop.resources.services import service as new_service
 
 
 def stable_serve_name(service: RayService) -> str:
-    return (service.spec.serve_service or {}).get("metadata", {}).get("name") or f"{service.metadata.name}-serve-svc"
+    """Also of a malformed RayService, which must still be suspended and deleted."""
+    match service.spec.serve_service:
+        case {"metadata": {"name": str(name)}} if name:
+            return name
+    return f"{service.metadata.name}-serve-svc"
 
 
 def stable_serve_service(service: RayService, cluster: RayCluster) -> Json:

@@ -52,6 +52,8 @@ def _spec_problems(service: RayService, settings: Settings) -> Problems:
     incremental = spec.upgrade_type(settings) == _INCREMENTAL
     if (head.head_service or {}).get("metadata", {}).get("name"):
         yield Problem(f"{at}.headService.metadata.name", "must be unset: two clusters run side by side in an upgrade")
+    if (spec.serve_service or {}).get("metadata", {}).get("name") == f"{service.metadata.name}-head-svc":
+        yield Problem("spec.serveService.metadata.name", "is the name of the head Service: choose another")
     own_ports = not incremental and (spec.serve_service or {}).get("spec", {}).get("ports")
     if not (head.has_serve_port or own_ports):
         yield Problem(f"{at}.template.spec.containers[0].ports", "needs a port named serve, for the serve Service")

@@ -179,3 +179,10 @@ def test_losing_the_active_cluster_ends_a_rollback_with_a_warning():
     planned = plan(snapshot(STEPPED[0], OLD, ON_STEPPED[1], status=rolling_back))
     assert [event.reason for event in planned.events] == ["RollbackImpossible"]
     assert find(planned.status.conditions, "RollbackInProgress") is None
+
+
+@pytest.mark.parametrize("custom", [{"metadata": "text"}, {"metadata": {"name": "app-head-svc"}}])
+def test_an_unusable_serve_service_is_reported_and_nothing_is_written(custom):
+    planned = plan(snapshot(version(1, serveService=custom), ON_V1))
+    assert "spec.serveService.metadata" in find(planned.status.conditions, "Ready").message
+    assert planned.batches == []

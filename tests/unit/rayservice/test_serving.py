@@ -99,6 +99,18 @@ def test_a_submission_is_answered_before_the_next_is_sent():
     assert submitted(plan(answered(second, {"submission": Verdict()}))) == ["2"]
 
 
+@pytest.mark.parametrize(("seconds", "reasons"), [(2, []), (3, ["FailedToUpdateServeApplications"])])
+def test_a_submission_that_fails_is_kept_up_and_reported_if_that_lasts(seconds, reasons):
+    planned = plan(answered(serving("1", {}), {"submission": {"failure": "HTTP 503", "failing_since": ago(seconds)}}))
+    assert ([event.reason for event in planned.events], submitted(planned)) == (reasons, ["1"])
+
+
+def test_an_outgoing_cluster_whose_config_is_unknown_is_never_given_its_successors():
+    seen = snapshot(version(2, serveConfigV2=serve_config("2")), ON_V1, ON_V2, pods={NEW: []})
+    planned = plan(answered(seen, {"applications": EMPTY}))
+    assert ([event.reason for event in planned.events], submitted(planned)) == (["ServeConfigUnavailable"], [])
+
+
 def selected(planned):
     return {step.body["spec"]["selector"]["ray.io/cluster"] for step in steps(planned, "Service")}
 
