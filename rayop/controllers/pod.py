@@ -13,6 +13,7 @@ from rayop.api import labels
 from rayop.kube.meta import Key, ObjectMeta, OwnerReference
 
 TEMPLATE_HASH = "rayop.io/template-hash"
+CLUSTER_HASH = "rayop.io/cluster-hash"  # A copy of labels.RECREATE_HASH, which KubeRay overwrites after a hand-back.
 
 # How long past its grace period a terminating pod keeps its place. On a dead node it would keep it for ever.
 SLOT_HELD = timedelta(seconds=30)
@@ -116,6 +117,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     serve: str = ""
     template_hash: str = ""  # Empty on a pod that KubeRay made.
     cluster_hash: str = ""
+    stamped_by_kuberay: bool = False
     node: str = ""
     ip: str = ""
     running: bool = False
@@ -170,7 +172,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
             replica_name=intern(meta.labels.get(labels.REPLICA_NAME, "")),
             serve=intern(meta.labels.get(labels.SERVE, "")),
             template_hash=intern(meta.annotations.get(TEMPLATE_HASH, "")),
-            cluster_hash=intern(_our_cluster_hash(meta.annotations)),
+            cluster_hash=intern(meta.annotations.get(CLUSTER_HASH, "")),
+            stamped_by_kuberay=not meta.annotations.get(labels.KUBERAY_VERSION, "rayop").startswith("rayop"),
             node=intern(pod.spec.node_name),
             ip=status.pod_ip,
             running=status.phase == "Running",
@@ -188,12 +191,6 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
 def _shared(owner: OwnerReference | None) -> OwnerReference | None:
     """One copy for all the pods of a cluster."""
     return owner
-
-
-def _our_cluster_hash(annotations: Mapping[str, str]) -> str:
-    """KubeRay keeps its own hash under the same key, and after a hand-back overwrites ours on the head."""
-    ours = TEMPLATE_HASH in annotations and annotations.get(labels.KUBERAY_VERSION, "rayop").startswith("rayop")
-    return annotations.get(labels.RECREATE_HASH, "") if ours else ""
 
 
 def _ray_exit(pod: _Pod) -> Terminated | None:

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from tests.support.kube import condition
-from tests.support.raycluster_steps import edit, edit_group, ready, told, workers
+from tests.support.raycluster_steps import edit, edit_group, ready, told, uids, workers
 from tests.support.rayservices import active, pending
 from tests.support.waiting import eventually
 from tests.takeover.operators import REQUESTS, apply_rayops_crds
@@ -60,6 +60,42 @@ async def test_nothing_is_disturbed_by_taking_over_and_handing_back(world, opera
         await check_an_edit_tidies_up(kube)
 
 
+@pytest.mark.parametrize("simulated", [True], ids=["simulated"])
+async def test_recreate_acts_only_on_a_new_template_whoever_made_or_stamped_the_pods(world, operators, workloads):
+    kube, relabelled = world.kube, {"template": {"metadata": {"labels": {"edited": "true"}}}}
+
+    async def recreate(name):
+        old = await kube.pods(name)
+        await edit(kube, name, headGroupSpec=relabelled)
+        await ready(kube, name)
+        assert not uids(old) & uids(await kube.pods(name))
+
+    await workloads.start_service("service")
+    for name in ("annotated", "recreated", "healed"):
+        await workloads.start_cluster(name, upgradeStrategy=RECREATE)
+    await operators.take_over()
+    await workloads.start_cluster("untouched", upgradeStrategy=RECREATE)
+    await edit(kube, "annotated", headServiceAnnotations={"a": "1"})  # Only KubeRay's hash covers this.
+    await recreate("recreated")
+    await recreate("healed")
+    await operators.rayop_falls_silent()
+
+    before = await census(kube)
+    await operators.hand_back()
+    for name in ("recreated", "healed", "untouched"):
+        await kube.wait("Pod", f"{name}-head", stamped_by_kuberay)
+    await operators.kuberay_has_seen_everything()
+    assert await census(kube) == before
+    await kube.delete("Pod", "healed-head")
+    await kube.wait("RayCluster", "healed", lambda cluster: cluster["status"]["head"]["podName"] != "healed-head")
+
+    before = await census(kube)
+    await operators.take_over()
+    await operators.rayop_falls_silent()
+    assert await census(kube) == before
+    await recreate("untouched")
+
+
 async def leave_untidy(kube, service):
     """Three edits that KubeRay ignores."""
     await kube.patch("RayCluster", "old-plain", [{"op": "remove", "path": "/spec/workerGroupSpecs/1"}])
@@ -103,10 +139,11 @@ async def check_adopted(kube, operators, untidy_service, before):
                 assert condition(obj, "PodsUpToDate")["status"] == "True" or name == "old-plain", name
 
 
-async def check_handed_back(kube, operators, new_service, before):
-    def stamped_by_kuberay(obj):
-        return not obj["metadata"]["annotations"]["ray.io/kuberay-version"].startswith("rayop")
+def stamped_by_kuberay(obj):
+    return not obj["metadata"]["annotations"]["ray.io/kuberay-version"].startswith("rayop")
 
+
+async def check_handed_back(kube, operators, new_service, before):
     await kube.wait("Pod", "new-recreate-head", stamped_by_kuberay)
     await kube.wait("RayCluster", active(await new_service.get()), stamped_by_kuberay)
     await operators.kuberay_has_seen_everything()

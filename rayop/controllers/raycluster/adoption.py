@@ -1,6 +1,6 @@
 """A cluster that KubeRay built stays as it stands until its user next edits it.
 
-An annotation records the spec that it came with, and what our hash of its pods would have been.
+An annotation records the spec that it came with, and what our hash of its pods would have been while any is left.
 """
 
 from collections.abc import Iterable
@@ -22,11 +22,13 @@ _EDITED = "edited"
 def mark(cluster: RayCluster, pods: Iterable[Pod], cluster_hash: str, settings: Settings) -> Json | None:
     """The metadata patch that records an adoption or its end, if one is due."""
     recorded = cluster.metadata.annotations.get(ADOPTED)
-    unmarked_pods = recorded is None and any(not pod.template_hash for pod in pods)
+    kuberays_pods = any(not pod.template_hash for pod in pods)
+    unmarked_pods = kuberays_pods and pods_hash(cluster) is None
     if unmarked_pods or (settings.gates.ray_cluster_status_conditions and _status_is_kuberays(cluster)):
         value = f"{_fingerprint(cluster)}.{cluster_hash}"
     elif recorded and not holds(cluster):  # For good: undoing the edit must not bring the restraint back.
-        value = f"{_EDITED}.{recorded.partition('.')[2]}"
+        # Pods that KubeRay makes after a hand-back are of a later spec, and must not be judged by this hash.
+        value = f"{_EDITED}.{pods_hash(cluster) if kuberays_pods else ''}"
     else:
         return None
     return {"annotations": {ADOPTED: value}} if value != recorded else None

@@ -1,9 +1,9 @@
 """Keeps exactly one head pod."""
 
 from rayop.api import labels
-from rayop.controllers.children import LOOK_AGAIN
+from rayop.controllers.children import LOOK_AGAIN, scope_of
 from rayop.controllers.findings import Finding
-from rayop.controllers.plan import Batch, Fault, Fetch, Sighting
+from rayop.controllers.plan import Batch, Fault, Fetch, Sighting, Update
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import crashes, steps
 from rayop.controllers.raycluster.snapshot import Snapshot
@@ -11,6 +11,7 @@ from rayop.controllers.raycluster.steps import PodPlan
 from rayop.controllers.raycluster.words import HEAD, PROVISIONED, SUBMITTER_STARTED
 from rayop.kube.kinds import POD
 from rayop.kube.meta import Key, Target
+from rayop.resources.env import OPERATOR_VERSION
 from rayop.resources.pods import head_pod
 from rayop.resources.submitter import CONTAINER as SUBMITTER
 
@@ -22,7 +23,7 @@ def plan_head(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
     if len(snapshot.live_heads) > 1:
         return _duplicates(snapshot, keep=head)
     if head.controlled_by(snapshot.cluster.uid):
-        return _delete_dead(snapshot, head) if head.dead else PodPlan()
+        return _delete_dead(snapshot, head) if head.dead else _restamp(snapshot, head)
     if head.controller and head.controller.kind == snapshot.cluster.resource.kind:  # An earlier one of this name.
         return PodPlan(obstacle=_in_the_way("HeadPodNameTaken", head.name, head.node, "belongs to another RayCluster"))
     return PodPlan()
@@ -59,6 +60,15 @@ def _delete_dead(snapshot: Snapshot, head: Pod) -> PodPlan:
     ruling = crashes.rule([head], snapshot.streaks.get(HEAD), snapshot.blueprint.head_hash, snapshot.now)
     batch = Batch(HEAD, "HeadPod", steps.delete(ruling.due), head.trouble.detail if head.trouble else "")
     return PodPlan([batch], {HEAD: ruling.streak}, ruling.wake_at)
+
+
+def _restamp(snapshot: Snapshot, head: Pod) -> PodPlan:
+    """KubeRay's Recreate hash covers more than ours, and after a hand-back counts if the version is its own."""
+    if not (head.stamped_by_kuberay and snapshot.cluster.spec.recreates) or snapshot.as_adopted:
+        return PodPlan()
+    target, patch = Target(POD, head.key), {"metadata": {"annotations": {labels.KUBERAY_VERSION: OPERATOR_VERSION}}}
+    step = Update(target, head.resource_version, patch)
+    return PodPlan([Batch(scope_of(target), "HeadPodVersion", [step], quiet=True)])
 
 
 def _replace(snapshot: Snapshot, *, may_create: bool) -> PodPlan:

@@ -7,7 +7,7 @@ from datetime import datetime
 from rayop.api import labels
 from rayop.controllers.findings import Finding
 from rayop.controllers.plan import Batch, Create, Delete, Fault, earliest
-from rayop.controllers.pod import TEMPLATE_HASH, Pod
+from rayop.controllers.pod import CLUSTER_HASH, TEMPLATE_HASH, Pod
 from rayop.controllers.raycluster.crashes import Streak
 from rayop.controllers.raycluster.snapshot import Snapshot
 from rayop.controllers.raycluster.words import ALL_PODS
@@ -42,7 +42,8 @@ def create(built: Json, name: str, hashes: Mapping[str, str], extra_labels: Mapp
 
 
 def hash_annotations(snapshot: Snapshot, template_hash: str) -> dict[str, str]:
-    return {TEMPLATE_HASH: template_hash, labels.RECREATE_HASH: snapshot.blueprint.cluster_hash}
+    cluster_hash = snapshot.blueprint.cluster_hash
+    return {TEMPLATE_HASH: template_hash, CLUSTER_HASH: cluster_hash, labels.RECREATE_HASH: cluster_hash}
 
 
 def fresh_names(snapshot: Snapshot, prefix: str, taken: Iterable[str], group: str = "") -> Iterator[str]:

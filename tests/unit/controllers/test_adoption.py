@@ -3,6 +3,7 @@
 import pytest
 
 from rayop.controllers.plan import Sighting
+from rayop.resources.env import OPERATOR_VERSION
 from tests.support.rayclusters import (
     DEAD,
     KUBERAYS,
@@ -95,6 +96,30 @@ def test_edits(before, then, pods, deletes):
     assert (plan.metadata, deleted(plan)) == (None, deletes)
 
 
+def test_a_pod_that_kuberay_made_after_a_hand_back_is_not_judged_by_the_first_adoption():
+    then = manifest(NEW_IMAGE, **RECREATE)
+    _, recreated = edited(manifest(group(1), **RECREATE), then, head(), worker("a"))
+    pods = [head(**KUBERAYS), worker("a")]
+    plan = decide(then, *pods, metadata=decide(then, *pods, metadata=recreated).metadata or recreated)
+    assert (deleted(plan), verdict(plan, "PodsUpToDate")[:4]) == ([], "True")
+
+
+STAMPED = head(**KUBERAYS, stamped_by_kuberay=True)
+RESTAMPS = {
+    "after an edit, for which KubeRay would recreate": (RECREATE, {"headServiceAnnotations": {"a": "1"}}, STAMPED, 1),
+    "once": (RECREATE, {"headServiceAnnotations": {"a": "1"}}, head(**KUBERAYS), 0),
+    "not before an edit": (RECREATE, {}, STAMPED, 0),
+    "not without Recreate": ({}, {"headServiceAnnotations": {"a": "1"}}, STAMPED, 0),
+}
+
+
+@pytest.mark.parametrize(("spec", "edit", "pod", "count"), RESTAMPS.values(), ids=list(RESTAMPS))
+def test_kuberays_head_is_given_our_version(spec, edit, pod, count):
+    plan, _ = edited(manifest(**spec), manifest(**spec, **edit), pod)
+    versions = [step.patch["metadata"]["annotations"]["ray.io/kuberay-version"] for step in steps(plan, "Update")]
+    assert (versions, deleted(plan)) == ([OPERATOR_VERSION] * count, [])
+
+
 def test_a_cluster_that_kuberay_never_resumed_stays_suspended_until_told():
     suspended = recorded("RayClusterSuspended")
     plan = decide_adopted(manifest(), status=suspended)
@@ -104,7 +129,7 @@ def test_a_cluster_that_kuberay_never_resumed_stays_suspended_until_told():
 
 
 def test_undoing_an_edit_does_not_bring_the_restraint_back():
-    _, metadata = edited(manifest(), manifest(suspend=True), *OLD)
+    _, metadata = edited(manifest(), manifest(suspend=True))
     assert created(decide(manifest(), metadata=metadata, status=recorded("RayClusterSuspended"))) == ["head"]
 
 

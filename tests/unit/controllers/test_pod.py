@@ -148,15 +148,16 @@ def test_replica_index(label, index):
     assert decode({}, labels={"ray.io/worker-group-replica-index": label}).replica_index == index
 
 
-HASHES = {
-    "ours": ({"rayop.io/template-hash": "t"}, "h"),
-    "KubeRay's": ({"ray.io/kuberay-version": "v1.7.0"}, ""),
-    "ours, overwritten after a hand-back": ({"rayop.io/template-hash": "t", "ray.io/kuberay-version": "v1.7.0"}, ""),
+OURS = {"rayop.io/cluster-hash": "h"}
+STAMPS = {
+    "ours": (OURS | {"ray.io/kuberay-version": "rayop-0.1.0"}, ("h", False)),
+    "a worker, which has no version": (OURS, ("h", False)),
+    "KubeRay's": ({"ray.io/kuberay-version": "v1.7.0"}, ("", True)),
+    "ours, stamped anew after a hand-back": (OURS | {"ray.io/kuberay-version": "nightly"}, ("h", True)),
 }
 
 
-@pytest.mark.parametrize(("annotations", "expected"), HASHES.values(), ids=list(HASHES))
-def test_only_our_own_recreate_hash_is_read(annotations, expected):
-    assert (
-        decode({}, annotations={"ray.io/upgrade-strategy-recreate-hash": "h", **annotations}).cluster_hash == expected
-    )
+@pytest.mark.parametrize(("annotations", "expected"), STAMPS.values(), ids=list(STAMPS))
+def test_our_recreate_hash_outlives_kuberays(annotations, expected):
+    pod = decode({}, annotations={"ray.io/upgrade-strategy-recreate-hash": "THEIRS", **annotations})
+    assert (pod.cluster_hash, pod.stamped_by_kuberay) == expected
