@@ -15,7 +15,7 @@ from rayop.api.base import Problem
 from rayop.api.raycluster import RayCluster, RayClusterStatus
 from rayop.api.rayjob import RayJob, RayJobStatus
 from rayop.controllers.plan import Batch, Context, Event
-from rayop.controllers.pod import Pod
+from rayop.controllers.pod import Pod, Terminated
 from rayop.controllers.rayjob.submitter import Submitter, job_submitter, sidecar_submitter
 from rayop.kube.meta import Json
 from rayop.kube.objects import Object
@@ -132,9 +132,13 @@ class Attempt:
         cluster, status = self.seen.cluster, self.status
         if cluster is None:
             return f"RayCluster {status.ray_cluster_name} was deleted"
-        if not self.depends_on_head or (self.head and self._is_recorded(self.head)):
+        if not self.depends_on_head:
             return None
-        return f"The head pod of RayCluster {status.ray_cluster_name} was lost, and the job with it"
+        if self.head is None or not self._is_recorded(self.head):
+            return f"The head pod of RayCluster {status.ray_cluster_name} was lost, and the job with it"
+        if ended := self._ray_exit(self.head):
+            return f"Ray exited with code {ended.exit_code} in the head pod {self.head.name}, and the job with it"
+        return None
 
     @property
     def depends_on_head(self) -> bool:
@@ -189,6 +193,17 @@ class Attempt:
     def _is_recorded(self, pod: Pod) -> bool:
         recorded = self.status.ray_cluster_status.head
         return recorded.pod_name in ("", pod.name) and recorded.pod_ip in ("", pod.ip)
+
+    def _ray_exit(self, head: Pod) -> Terminated | None:
+        """An exit of the head's Ray container since the job began. Both times are from the head's node."""
+        began, cluster = self.status.ray_job_info.start_time, self.usable_cluster
+        if began is None or cluster is None:
+            return None
+        name = cluster.spec.head_group_spec.ray_container.get("name")
+        exits = (
+            entry.state.terminated or entry.last_state.terminated for entry in head.containers if entry.name == name
+        )
+        return next((ended for ended in exits if ended and ended.finished_at and ended.finished_at >= began), None)
 
 
 def stopping_for_deadline(status: RayJobStatus) -> bool:

@@ -42,13 +42,20 @@ def news(job: RayJob, new: RayJobStatus) -> Iterator[Event]:
         case State.COMPLETE:
             yield Event("Finish", "Completed", f"The job ended as {new.job_status}")
         case State.FAILED:
-            yield Event("Finish", new.reason or "Failed", new.message, warning=True)
+            yield Event("Finish", new.reason or "Failed", _headline(new.message), warning=True)
         case State.RETRYING:
-            yield Event("Retry", "Retrying", f"Attempt {new.failed} failed: {new.reason}: {new.message}", warning=True)
+            note = f"Attempt {new.failed} failed: {new.reason}: {_headline(new.message)}"
+            yield Event("Retry", "Retrying", note, warning=True)
         case State.SUSPENDED:
             yield Event("Suspend", "Suspended", "The RayJob is suspended")
         case State.INITIALIZING if old.job_deployment_status == State.SUSPENDED:
             yield Event("Resume", "Resumed", f"A new attempt begins on RayCluster {new.ray_cluster_name}")
+
+
+def _headline(message: str) -> str:
+    """Below its first line, Ray quotes the job's log or runtime environment. Events and our log have other readers."""
+    first, more, _ = message.partition("\n")
+    return f"{first} [see status.message]" if more else first
 
 
 def _is_newly_observed(old: RayJobStatus, new: RayJobStatus) -> bool:

@@ -17,6 +17,7 @@ from rayop.resources.submission import submission
 GRACE_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded"
 _LOG_TIME = timedelta(seconds=5)  # How long past a deadline a submitter may go on printing.
 _FRESH_FAILURES = timedelta(seconds=30)  # Failures from before our own downtime do not alone make a timeout.
+_MAX_MESSAGE = 32_768  # Ray's can be of any length, and a status that is too large to store would never be final.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,8 @@ class _Inquiry:
 
     @property
     def failing(self) -> Reading[JobInfo | None] | Reading[Verdict] | None:
+        if self.job and self.job.value:  # Ray has the job, whatever became of its answer to the submission.
+            return None
         return next((reading for reading in (self.job, self.verdict) if reading and reading.failure), None)
 
 
@@ -52,10 +55,13 @@ def _following(attempt: Attempt) -> Move:
         return _concluding(attempt)
     if not (loss or inquiry.job):
         return Move(attempt.status, calls=inquiry.calls, wake_at=attempt.due_at)
+    cannot_await_ray = loss or (inquiry.failing and (attempt.must_suspend or attempt.overrun))
+    if cannot_await_ray and (success := _by_sidecar(attempt)):
+        return success
     if attempt.must_suspend and not stopping_for_deadline(attempt.status):
         return suspend(attempt)
     if loss:
-        return _by_sidecar(attempt) or _lost(attempt, loss)
+        return _lost(attempt, loss)
     if reason := attempt.overrun:
         return _stopping(attempt, inquiry, reason)
     move = _unanswered(attempt, inquiry) if inquiry.failing else _answered(attempt, inquiry)
@@ -64,7 +70,10 @@ def _following(attempt: Attempt) -> Move:
 
 def _inquire(attempt: Attempt) -> _Inquiry:
     target, status, readings = dashboard_target(attempt), attempt.status, attempt.context.readings
-    if target is None or attempt.loss or _head_is_starting(attempt):
+    if attempt.loss:  # Nobody is left to ask, but a verdict may have come in since the last pass.
+        last = readings.get("job")
+        return _Inquiry({}, last if last and last.value and last.value.status in TERMINAL else None)
+    if target is None or _head_is_starting(attempt):
         return _Inquiry({})
     inquiry = _Inquiry({})
     # Not before the head is on record, or a restart of ours could hand the job to its replacement too.
@@ -87,7 +96,9 @@ def _head_is_starting(attempt: Attempt) -> bool:
 
 
 def _departure(attempt: Attempt) -> str | None:
-    """A head that is being deleted is given up once it stops answering: on a dead node it may never go."""
+    """What is being deleted is given up once it stops answering: a dead node or a finalizer may hold it for ever."""
+    if attempt.seen.cluster and attempt.seen.cluster.terminating:
+        return f"RayCluster {attempt.status.ray_cluster_name} is being deleted"
     if attempt.depends_on_head and attempt.head and attempt.head.terminating:
         return f"The head pod {attempt.head.name} was deleted, and the job with it"
     return None
@@ -98,7 +109,7 @@ def _heed(attempt: Attempt, inquiry: _Inquiry) -> Attempt:
         return attempt
     if info := inquiry.job.value:
         message = attempt.status.message if stopping_for_deadline(attempt.status) else info.message or ""
-        return record(attempt, info).having(message=message, job_status_check_failure_start_time=None)
+        return record(attempt, info).having(message=message[:_MAX_MESSAGE], job_status_check_failure_start_time=None)
     since = inquiry.failing.failing_since if inquiry.failing else None
     started = since and (attempt.status.job_status_check_failure_start_time or to_second(since))
     return attempt.having(job_status_check_failure_start_time=started)
@@ -112,7 +123,7 @@ def _answered(attempt: Attempt, inquiry: _Inquiry) -> Move:
     if attempt.status.job_status or inquiry.accepted:
         return _lost(attempt, f"Ray no longer knows job {job_id}: its head has restarted, or the job was deleted")
     if inquiry.verdict and inquiry.verdict.value:
-        return fail(attempt, "SubmissionFailed", f"Ray refused the job: {inquiry.verdict.value.refusal}")
+        return fail(attempt, "SubmissionFailed", f"Ray refused the job:\n{inquiry.verdict.value.refusal}")
     if submitter and submitter.failure:
         return fail(attempt, "SubmissionFailed", f"The {submitter.name} failed ({submitter.failure}): see its log")
     if submitter and submitter.ended:
@@ -174,8 +185,8 @@ def _lost(attempt: Attempt, message: str) -> Move:
 
 
 def _by_sidecar(attempt: Attempt) -> Move | None:
-    """When Ray can no longer be asked, a sidecar's exit code is what Ray last told it."""
-    if attempt.submitter is None or not attempt.submitter.saw_success:
+    """When Ray can no longer be asked, a sidecar's exit code is what Ray last told it. It is 0 after our stop too."""
+    if attempt.submitter is None or not attempt.submitter.saw_success or stopping_for_deadline(attempt.status):
         return None
     message = f"Ray can no longer be asked, but the {attempt.submitter.name} saw the job end without failing"
     return complete(attempt.having(job_status="SUCCEEDED"), "", message)

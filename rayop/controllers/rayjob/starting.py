@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
+from rayop.controllers import finalizers
 from rayop.controllers.child_cluster import dashboard_address, unready_cause
-from rayop.controllers.conditions import to_second
+from rayop.controllers.conditions import is_true, to_second
 from rayop.controllers.plan import Event, earliest
+from rayop.controllers.raycluster.words import SUBMITTER_STARTED
 from rayop.controllers.rayjob import children
-from rayop.controllers.rayjob.attempt import Attempt, Move, State, overrun_message
+from rayop.controllers.rayjob.attempt import TERMINAL, Attempt, Move, State, overrun_message
 from rayop.controllers.rayjob.outcome import fail, suspend
 from rayop.controllers.rayjob.running import running
 from rayop.controllers.rayjob.submitter import NOUN
@@ -20,14 +22,12 @@ def new(attempt: Attempt) -> Move:
     """Store the attempt's names before anything bears them."""
     if attempt.problems:
         return _invalid(attempt)
-    job, spec = attempt.job, attempt.job.spec
-    finalizers = job.metadata.finalizers
-    metadata = None if labels.RAYJOB_FINALIZER in finalizers else {"finalizers": [*finalizers, labels.RAYJOB_FINALIZER]}
+    spec, metadata = attempt.job.spec, finalizers.adding(attempt.job.metadata, labels.RAYJOB_FINALIZER)
     begun = attempt.having(start_time=to_second(attempt.now), reason="", message="")
     if spec.suspend:
         return Move(begun.having(job_deployment_status=State.SUSPENDED).status, metadata=metadata)
     name = spec.selected_cluster or _generated(attempt, "cluster")
-    job_id = "" if spec.mode == "InteractiveMode" else spec.job_id or _generated(attempt, "job")
+    job_id = "" if spec.mode == "InteractiveMode" else _job_id(attempt)
     begun = begun.having(job_deployment_status=State.INITIALIZING, job_id=job_id, ray_cluster_name=name)
     return Move(begun.having(message=_waiting_for(name)).status, metadata=metadata)
 
@@ -50,10 +50,12 @@ def validation_failed(attempt: Attempt) -> Move:
 
 def initializing(attempt: Attempt) -> Move:
     # Once a submitter has started, Ray may have the job, and must be asked before anything else is decided.
-    if attempt.mode == "SidecarMode" and (attempt.submitter or attempt.status.dashboard_url):
+    if attempt.mode == "SidecarMode" and _sidecar_started(attempt):
         return _follow_sidecar(attempt)
     if attempt.submitter and (attempt.usable_cluster or attempt.seen.cluster is None):
         return _run(attempt)
+    if not (attempt.status.job_id or attempt.mode == "InteractiveMode" or attempt.problems):  # The mode was edited.
+        return Move(attempt.having(job_id=_job_id(attempt)).status)
     attempt = attempt.having(ray_cluster_status=attempt.cluster_status)
     return _interruption(attempt) or _until_deadline(attempt, _await_cluster(attempt) or _start_submitting(attempt))
 
@@ -76,6 +78,10 @@ def _invalid(attempt: Attempt) -> Move:
 
 def _generated(attempt: Attempt, purpose: str) -> str:
     return f"{attempt.job.key.name}-{next(attempt.context.suffixes(purpose))}"
+
+
+def _job_id(attempt: Attempt) -> str:
+    return attempt.job.spec.job_id or _generated(attempt, "job")
 
 
 def _interruption(attempt: Attempt) -> Move | None:
@@ -120,13 +126,18 @@ def _start_submitting(attempt: Attempt) -> Move:
     assert attempt.seen.cluster is not None
     if attempt.mode == "InteractiveMode":
         return waiting(_located(attempt).having(job_deployment_status=State.WAITING))
-    if not attempt.status.job_id:  # The mode was InteractiveMode when the attempt began.
-        return Move(attempt.having(job_id=attempt.job.spec.job_id or _generated(attempt, "job")).status)
     if attempt.mode != "K8sJobMode":
         return _run(attempt)
     made = children.create_submitter(attempt, attempt.seen.cluster, _located(attempt).status.dashboard_url)
     message = next(iter(made.conflicts.values()), None) or children.refusal(attempt, NOUN) or attempt.status.message
     return Move(attempt.having(message=message).status, made.batches, wake_at=made.wake_at)
+
+
+def _sidecar_started(attempt: Attempt) -> bool:
+    """Its pod may be gone by now, and then only the cluster may have seen it."""
+    cluster = attempt.own_cluster
+    seen_by_cluster = cluster is not None and is_true(cluster.status.conditions, SUBMITTER_STARTED)
+    return bool(attempt.submitter or attempt.status.dashboard_url or seen_by_cluster)
 
 
 def _follow_sidecar(attempt: Attempt) -> Move:
@@ -135,14 +146,16 @@ def _follow_sidecar(attempt: Attempt) -> Move:
     if cluster is None or cluster.status.state == "ready" or (submitter and submitter.ended):
         return _run(attempt)
     move = running(_located(attempt))
-    if move.status.job_deployment_status != State.INITIALIZING or move.status.reason:
+    status = move.status
+    if status.job_deployment_status != State.INITIALIZING or status.reason or status.job_status in TERMINAL:
         return move
-    waits = replace(attempt, status=move.status).having(message=_waiting_for(cluster.key.name, cluster))
+    waits = replace(attempt, status=status).having(message=_waiting_for(cluster.key.name, cluster))
     return replace(move, status=waits.status)
 
 
 def _run(attempt: Attempt) -> Move:
-    return running(_located(attempt).having(job_deployment_status=State.RUNNING, message=""))
+    message = attempt.status.message if attempt.status.job_status in TERMINAL else ""  # Ray is not asked again.
+    return running(_located(attempt).having(job_deployment_status=State.RUNNING, message=message))
 
 
 def _located(attempt: Attempt) -> Attempt:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from rayop.api import labels
+from rayop.controllers import finalizers
 from rayop.controllers.rayjob.attempt import TERMINAL, Attempt, Move
 from rayop.controllers.rayjob.dashboard import dashboard_target, record
 from rayop.controllers.rayjob.submitter import halt, has_pods
@@ -26,25 +27,22 @@ def stop_call(attempt: Attempt, target: Target) -> Call[Verdict]:
 def deleting(attempt: Attempt) -> Move:
     """Hold the finalizer only until Ray has taken the stop, and never for long."""
     meta, target = attempt.job.metadata, _live_target(attempt)
-    if labels.RAYJOB_FINALIZER not in meta.finalizers:
-        return Move(attempt.status)
-    give_up = give_up_at(attempt, meta.deletion_timestamp)
-    if target and attempt.now < give_up:
+    release, give_up = finalizers.removing(meta, labels.RAYJOB_FINALIZER), give_up_at(attempt, meta.deletion_timestamp)
+    if release and target and attempt.now < give_up:
         may_submit = has_pods(attempt.own_job) and not attempt.status.job_status
         stop = stop_job(target, attempt.status.job_id, epoch=may_submit)
         answer = stop.reading(attempt.context.readings, "stop")
         if answer is None or answer.value is None or (answer.value.refusal and may_submit):
             return Move(attempt.status, halt(attempt.own_job), {"stop": stop}, give_up)
-    return Move(
-        attempt.status, metadata={"finalizers": [name for name in meta.finalizers if name != labels.RAYJOB_FINALIZER]}
-    )
+    return Move(attempt.status, metadata=release)
 
 
 def pursue(attempt: Attempt) -> Move:
     """A failed RayJob's Ray job may still run, or be about to. Stop it, and record how it ended."""
     status, target = attempt.status, _live_target(attempt)
     until = (status.end_time or attempt.now) + _LATE_SUBMISSION
-    sidecar_runs = attempt.mode == "SidecarMode" and not (attempt.submitter and attempt.submitter.ended)
+    submitter = attempt.submitter
+    sidecar_runs = attempt.mode == "SidecarMode" and (submitter is None or not submitter.ended or submitter.returns)
     if target is None or attempt.adopted or not (status.job_status or sidecar_runs or attempt.now < until):
         return Move(status)
     job = get_job(target, status.job_id)

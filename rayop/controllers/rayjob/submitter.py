@@ -21,6 +21,7 @@ class Submitter:
     ended: bool = False
     failure: str | None = None
     saw_success: bool = False  # It ended in a way that it only does when the Ray job did not fail.
+    returns: bool = False  # It has used up its tries, but the kubelet knows no limit and starts it again.
 
 
 def job_submitter(job: Object) -> Submitter:
@@ -49,7 +50,7 @@ def _sidecar(name: str, container: ContainerStatus, restart_limit: int | None) -
     failed_tries = container.restart_count + bool(state.terminated or state.waiting)
     if failed_tries <= (restart_limit or 0):
         return Submitter(name)
-    return Submitter(name, ended=True, failure=f"exit code {last_exit.exit_code}")
+    return Submitter(name, ended=True, failure=f"exit code {last_exit.exit_code}", returns=restart_limit is not None)
 
 
 def halt(job: Object | None) -> list[Batch]:

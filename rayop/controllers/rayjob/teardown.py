@@ -1,17 +1,17 @@
 """The states between attempts: Suspending, Suspended and Retrying."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayjob import RayJobStatus
+from rayop.controllers.pod import SLOT_HELD
 from rayop.controllers.rayjob import children
 from rayop.controllers.rayjob.attempt import Attempt, Move, State
 from rayop.controllers.rayjob.starting import new
 from rayop.controllers.rayjob.submitter import NOUN, halt, has_pods, pods_due
 from rayop.kube import kinds
 
-_OVERDUE = timedelta(seconds=30)  # A pod on a dead node may never go. This long past its time, it counts as gone.
 _WAITING = "Waiting for the last attempt to be removed: "
 
 
@@ -44,12 +44,13 @@ def _take_down(attempt: Attempt, why: str) -> Move | None:
     batches += halt(job) if submitter_pods.keys() & lingering.keys() else children.delete(kinds.JOB, job, why)
     detail = children.refusal(attempt, "RayCluster", NOUN) or next(iter(left), "a write is under way")
     cause = attempt.status.message.partition(_WAITING)[0].strip()
-    wake_at = min((due + _OVERDUE for due in lingering.values() if due), default=None)
+    wake_at = min((due + SLOT_HELD for due in lingering.values() if due), default=None)
     return Move(attempt.having(message=f"{cause}\n{_WAITING}{detail}".strip()).status, batches, wake_at=wake_at)
 
 
 def _overdue(due: datetime | None, now: datetime) -> bool:
-    return due is not None and now >= due + _OVERDUE
+    """A pod on a dead node may never go, so in the end it counts as gone."""
+    return due is not None and now >= due + SLOT_HELD
 
 
 def _cleared(attempt: Attempt) -> Attempt:

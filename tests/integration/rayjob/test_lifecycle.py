@@ -94,6 +94,30 @@ async def test_a_misspelt_mode_is_named(kube):
     await reaches(kube, "mode", "ValidationFailed", says="HttpMode")
 
 
+async def test_a_head_without_a_dashboard_port_or_a_release_number_runs_its_job(shared_world, kube):
+    spec = cluster_spec(rayVersion="nightly")
+    spec["headGroupSpec"]["template"]["spec"]["containers"][0]["ports"] = [{"name": "gcs", "containerPort": 6379}]
+    run = await start(shared_world, "odd", "K8sJobMode", rayClusterSpec=spec, metadata={"team": "ours"})
+    assert run.status["dashboardURL"] == f"{run.cluster}-head-svc.{kube.namespace}.svc.cluster.local:8265"
+    assert (
+        '"metadata": {"team": "ours"}'
+        in (await kube.get("Pod", await run.submitter_pod()))["spec"]["containers"][0]["args"][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "field"),
+    [
+        ("upgrading", {"rayClusterSpec": cluster_spec(upgradeStrategy={"type": "Recreate"})}, "upgradeStrategy"),
+        ("hollow", {"submitterPodTemplate": {"spec": {"containers": []}}}, "submitterPodTemplate.spec.containers"),
+    ],
+)
+async def test_a_job_that_could_never_start_is_refused_before_anything_is_built(kube, name, fields, field):
+    await kube.create(rayjob(name, "K8sJobMode", **fields))
+    await reaches(kube, name, "ValidationFailed", says=field)
+    assert await kube.list("RayCluster", {"ray.io/originated-from-cr-name": name}) == []
+
+
 async def test_a_bad_edit_costs_neither_the_result_nor_the_cleanup(shared_world, kube):
     run = await start(shared_world, "edited", shutdownAfterJobFinishes=True)
     await kube.patch("RayJob", "edited", {"spec": {"runtimeEnvYAML": "["}})

@@ -85,6 +85,14 @@ async def test_a_lost_head_fails_the_attempt_and_halts_the_submitter(shared_worl
     await kube.wait_gone("Pod", submitter)
 
 
+async def test_a_head_that_crash_loops_is_a_failed_attempt_and_not_a_timeout(shared_world, kube):
+    run = await start(shared_world, "crashing", "K8sJobMode", backoffLimit=1)
+    run.head.hung = True
+    await run.put(f"{run.cluster}-head", pod_states.crash_looping(137, "OOMKilled"))
+    [retry] = await eventually(lambda: kube.events("crashing", "Retrying"))
+    assert "AppFailed: Ray exited with code 137" in retry["note"]
+
+
 @pytest.mark.parametrize(("code", "outcome", "state"), [(0, "SUCCEEDED", "Complete"), (1, "FAILED", "Failed")])
 async def test_a_sidecar_ends_before_the_workers_are_up(shared_world, kube, kubelet, code, outcome, state):
     kubelet.steer({"ray.io/node-type": "worker"}, None)
@@ -93,9 +101,10 @@ async def test_a_sidecar_ends_before_the_workers_are_up(shared_world, kube, kube
     run = Run(shared_world, name, job["status"])
     run.ray_says("RUNNING")
     await reaches(kube, name, "Initializing", jobStatus="RUNNING")
-    run.ray_says(outcome)
+    run.ray_says(outcome, "how it ended")
+    await reaches(kube, name, "Initializing", jobStatus=outcome)
     await run.put(f"{run.cluster}-head", sidecar_exited(code))
-    status = await reaches(kube, name, state, jobStatus=outcome)
+    status = await reaches(kube, name, state, jobStatus=outcome, message="how it ended")
     assert status.get("reason") == ("AppFailed" if code else None)
 
 

@@ -82,16 +82,18 @@ def decide(case):
     seen = Snapshot(job, case.cluster, case.pods, case.submitter)
     memo = plan(seen, Context(NOW - timedelta(seconds=case.known_for), **case.context)).memo
     readings = {}
-    for _ in range(5):
+    for turn in range(5):
         result = plan(seen, Context(NOW, readings=readings, memo=memo, **case.context))
-        answers = {name: answer(call, case.ray[name]) for name, call in result.calls.items() if name in case.ray}
+        answers = {name: answer(call, case.ray[name], turn) for name, call in result.calls.items() if name in case.ray}
         if all(readings.get(name) == reading for name, reading in answers.items()):
             return result
         readings = answers
     raise AssertionError("the plan never stops asking")
 
 
-def answer(call, value):
+def answer(call, value, turn):
+    if isinstance(value, list):  # Answers in turn, of which the last stands.
+        value = value[min(turn, len(value) - 1)]
     if isinstance(value, Silent):
         return Reading(call, NOW, failure="no answer", failing_since=NOW - timedelta(seconds=value.seconds))
     return Reading(call, NOW, value)
@@ -166,6 +168,13 @@ STARTS = {
         {}, ended("ValidationFailed", "SUCCEEDED"), {"state": "Complete"}
     ),
     "the cluster is made": Case({}, INITIALIZING, {"steps": ["Create RayCluster"]}, cluster=None, pods=[]),
+    "but not before its sidecar has an id, if the job began as an interactive one": Case(
+        SIDECAR | {"jobId": "mine"},
+        INITIALIZING | {"jobId": ""},
+        {"steps": [], "job_id": "mine"},
+        cluster=None,
+        pods=[],
+    ),
     "another's cluster of that name is not used": Case(
         {}, INITIALIZING, {"steps": [], "dashboard_url": ""}, cluster=SHARED
     ),
@@ -245,9 +254,18 @@ def test_starting(case):
 
 
 ACTIVE, DONE, BROKEN = submitter_job(active=1), submitter_job("Complete"), submitter_job("Failed")
-FAULT_TOLERANT = ray_cluster(cluster_spec() | {"gcsFaultToleranceOptions": {"redisAddress": "redis"}})
+REDIS = cluster_spec() | {"gcsFaultToleranceOptions": {"redisAddress": "redis"}}
+FAULT_TOLERANT = ray_cluster(REDIS)
 LONG_FAILING = RUNNING | {"jobStatusCheckFailureStartTime": ago(900)}
 LOST = {"state": "Failed", "reason": "AppFailed", "job_status": "FAILED"}
+BEGUN = RUNNING | {"rayJobInfo": {"startTime": ago(100)}}
+SIDECAR_RAN = {"conditions": [{"type": "SubmitterStarted", "status": "True", "reason": "Started", "message": ""}]}
+
+
+def restarted(container, seconds_ago):
+    last = ContainerState(terminated=Terminated(137, finished_at=NOW - timedelta(seconds=seconds_ago)))
+    return [head_pod(containers=(ContainerStatus(container, restart_count=1, last_state=last),))]
+
 
 RUNS = {
     "HTTPMode submits what Ray does not know": Case(HTTP, UNSEEN, {"calls": ["job", "submit"]}, UNKNOWN),
@@ -257,6 +275,12 @@ RUNS = {
     ),
     "an accepted job that vanishes is not submitted again": Case(
         HTTP, UNSEEN, {"reason": "AppFailed", "calls": []}, UNKNOWN | {"submit": Verdict()}
+    ),
+    "a submission whose answer is lost counts once Ray shows the job": Case(
+        HTTP,
+        UNSEEN,
+        {"state": "Running", "job_status": "RUNNING", "message": "it is RUNNING"},
+        {"job": [None, says("RUNNING")["job"]], "submit": Silent(1)},
     ),
     "submissions that keep failing time out": Case(
         HTTP, UNSEEN, {"reason": "JobStatusCheckTimeoutExceeded"}, UNKNOWN | {"submit": Silent(301)}
@@ -276,6 +300,9 @@ RUNS = {
     "or is retried": Case(HTTP | {"backoffLimit": 1}, RUNNING, {"state": "Retrying", "end_time": None}, says("FAILED")),
     "until the limit": Case(HTTP | {"backoffLimit": 1}, RUNNING | {"failed": 1}, {"state": "Failed"}, says("FAILED")),
     "a new message is kept": Case(HTTP, RUNNING | {"message": "old"}, {"message": "it is RUNNING"}, says("RUNNING")),
+    "but no more of it than can be stored": Case(
+        HTTP, RUNNING, {"state": "Failed", "message": "x" * 32_768}, {"job": JobInfo("FAILED", "x" * 2**21)}
+    ),
     "the result is stored at once, and Complete waits for the log": Case(
         {},
         RUNNING,
@@ -331,7 +358,23 @@ RUNS = {
     "so is a lost head": Case({}, RUNNING, LOST, pods=[], submitter=ACTIVE),
     "and a replaced one": Case(HTTP, UNSEEN, {"state": "Failed", "calls": []}, UNKNOWN, pods=[head_pod(ip="10.0.0.2")]),
     "and a restarted one": Case(HTTP, RUNNING, LOST, UNKNOWN),
-    "and one that is stuck terminating": Case(HTTP, RUNNING, LOST, {"job": Silent(1)}, pods=[head_pod(deleted=NOW)]),
+    "even if it never answers again": Case({}, BEGUN, LOST, {"job": Silent(1)}, pods=restarted("ray", 5)),
+    "or a new submitter has given it the job again": Case({}, BEGUN, LOST, says("RUNNING"), pods=restarted("ray", 5)),
+    "a restart from before the job is no loss": Case(
+        {}, BEGUN, {"state": "Running"}, says("RUNNING"), pods=restarted("ray", 101)
+    ),
+    "nor is that of another container": Case(
+        {}, BEGUN, {"state": "Running"}, says("RUNNING"), pods=restarted("log", 5)
+    ),
+    "nor that of a fault-tolerant head": Case(
+        {}, BEGUN, {"state": "Running"}, {"job": Silent(1)}, FAULT_TOLERANT, restarted("ray", 5)
+    ),
+    "a cluster that a finalizer holds is lost once it is silent": Case(
+        HTTP, RUNNING, LOST, {"job": Silent(1)}, ray_cluster(REDIS, deletionTimestamp=ago(5)), []
+    ),
+    "as is a head that is stuck terminating": Case(
+        HTTP, RUNNING, LOST, {"job": Silent(1)}, pods=[head_pod(deleted=NOW)]
+    ),
     "a terminating head is still asked": Case(
         HTTP, RUNNING, {"state": "Complete"}, says("SUCCEEDED"), pods=[head_pod(deleted=NOW)]
     ),
@@ -391,12 +434,34 @@ RUNS = {
     "and can succeed without them": Case(
         SIDECAR, INITIALIZING, {"state": "Complete"}, says("SUCCEEDED"), STARTING, sidecar(0)
     ),
+    "Ray's word on how it ended is kept while the sidecar prints": Case(
+        SIDECAR, INITIALIZING, {"message": "it is FAILED"}, says("FAILED"), STARTING, sidecar()
+    ),
+    "and once it has exited": Case(
+        SIDECAR,
+        RUNNING | {"jobDeploymentStatus": "Initializing", "jobStatus": "FAILED", "message": "it broke"},
+        LOST | {"message": "it broke"},
+        cluster=STARTING,
+        pods=sidecar(1),
+    ),
     "a sidecar's exit 1 is judged by a fresh reading": Case(SIDECAR, RUNNING, LOST, says("FAILED"), pods=sidecar(1)),
     "a head that its Service has dropped is asked directly": Case(
         SIDECAR, RUNNING, {"asks": "10.0.0.1:8265"}, cluster=ray_cluster(cluster_spec(headService={})), pods=sidecar(0)
     ),
     "a sidecar's exit 0 stands in for a dead head": Case(
         SIDECAR, RUNNING, {"state": "Complete"}, pods=sidecar(0, dead=True)
+    ),
+    "so a suspension does not run that job again": Case(
+        SIDECAR | SUSPEND, RUNNING, {"state": "Complete"}, pods=sidecar(0, dead=True)
+    ),
+    "and a deadline does not fail it while Ray is silent": Case(
+        SIDECAR | {"activeDeadlineSeconds": 5}, RUNNING, {"state": "Complete"}, {"job": Silent(1)}, pods=sidecar(0)
+    ),
+    "but exit 0 is no success once we have stopped the job": Case(
+        SIDECAR, STOPPING, {"reason": "DeadlineExceeded", "succeeded": 0}, pods=sidecar(0, dead=True)
+    ),
+    "a sidecar's head that only its cluster saw come and go": Case(
+        SIDECAR, INITIALIZING, {"reason": "AppFailed"}, cluster=ray_cluster(status=SIDECAR_RAN), pods=[]
     ),
     "a sidecar's head lost before the cluster was ready": Case(
         SIDECAR, RUNNING | {"jobDeploymentStatus": "Initializing"}, LOST, cluster=STARTING, pods=[]
@@ -428,11 +493,35 @@ def test_running(case):
     check(case)
 
 
+@pytest.mark.parametrize("retries", [0, 1])
+@pytest.mark.parametrize(
+    ("ray", "note"),
+    [
+        ({"job": JobInfo("FAILED", "It failed with exit code 3, last logs:\nhush")}, "exit code 3"),
+        (UNKNOWN | {"submit": Verdict("TypeError: the value hush is no string")}, "Ray refused the job"),
+    ],
+)
+def test_what_ray_quotes_of_a_job_stays_out_of_events_and_so_of_the_log(ray, note, retries):
+    result = decide(Case(HTTP | {"backoffLimit": retries}, UNSEEN, {}, ray))
+    [event] = result.events
+    assert note in event.message
+    assert "hush" not in event.message
+    assert "hush" in result.status.message
+
+
 def test_a_reading_from_before_the_submitter_ended_is_not_used():
     before = Snapshot(ray_job({}, UNSEEN), OWN, [head_pod()], ACTIVE)
     stale = {"job": Reading(plan(before, Context(NOW)).calls["job"], NOW)}
     after = plan(replace(before, submitter_job=DONE), Context(NOW, readings=stale))
     assert after.status.job_deployment_status == "Running"
+
+
+@pytest.mark.parametrize(("last_word", "outcome"), [("SUCCEEDED", "Complete"), ("RUNNING", "Retrying")])
+@pytest.mark.parametrize("loss", [{"pods": []}, {"cluster": None}], ids=["head", "cluster"])
+def test_a_verdict_that_arrived_just_before_a_loss_stands(loss, last_word, outcome):
+    before = Snapshot(ray_job(HTTP | {"backoffLimit": 1}, RUNNING), OWN, [head_pod()])
+    unread = {"job": Reading(plan(before, Context(NOW)).calls["job"], NOW, says(last_word)["job"])}
+    assert plan(replace(before, **loss), Context(NOW, readings=unread)).status.job_deployment_status == outcome
 
 
 RETRYING = state("Retrying", jobStatus="FAILED", failed=1, reason="AppFailed", message="it broke")
@@ -552,6 +641,9 @@ ENDS = {
     ),
     "a late submission is caught": Case({}, ended("Failed", "", 5), {"calls": ["job", "stop"]}, says("PENDING")),
     "but not awaited for ever": Case({}, NEVER_RAN, {"calls": []}),
+    "unless the kubelet keeps restarting the sidecar": Case(
+        SIDECAR, NEVER_RAN, {"calls": ["job"]}, pods=sidecar(1, 2, waiting=True), context={"settings": RESTARTS}
+    ),
     "the submitter of a lost job is halted": Case(
         {}, ended("Failed", "FAILED"), {"steps": ["Update Job"]}, submitter=ACTIVE
     ),

@@ -110,6 +110,12 @@ async def test_a_dropped_log_stream_is_resumed_without_repeats(run):
     assert b"\none\ntwo\nthree\nThe job ended as FAILED" in done.stdout
 
 
+async def test_a_stream_that_closes_quietly_while_the_job_runs_is_resumed_too(run):
+    statuses = [None, "RUNNING", "RUNNING", "SUCCEEDED"]
+    done, _ = await run({}, statuses, streams=[["one\n"], ["one\ntwo\n"]])
+    assert done.stdout.endswith(b"\none\ntwo\nThe job ended as SUCCEEDED\n")
+
+
 async def test_a_job_that_ray_loses_is_not_submitted_again(run):
     done, submitted = await run({}, statuses=[None, "RUNNING", None])
     assert (done.returncode, len(submitted)) == (0, 1)
