@@ -22,6 +22,7 @@ from rayop.queue.fair import FairSlots
 log = structlog.get_logger()
 
 WRITERS = 32
+SPARE_WRITERS = 8  # For objects that have none, while a slow webhook keeps all the others waiting.
 FIRST_WAVE = 8  # A batch starts with this many, so that a quota's refusal stays cheap.
 NAMES_SHOWN = 5
 
@@ -32,7 +33,7 @@ class Writers:
 
     client: Client
     recorder: Recorder
-    slots: FairSlots = field(default_factory=lambda: FairSlots(WRITERS))
+    slots: FairSlots = field(default_factory=lambda: FairSlots(WRITERS + SPARE_WRITERS, reserved=SPARE_WRITERS))
     closed: bool = False  # Set at shutdown: writes under way finish, and no other starts.
 
 
@@ -41,6 +42,7 @@ class Applied:
     faults: list[Fault] = field(default_factory=list)
     replan: bool = False  # Something was learnt that no watch will announce.
     retry: bool = False  # The object's own write failed.
+    timed_out: bool = False
 
 
 @dataclass(slots=True)
@@ -76,6 +78,7 @@ class Applier:
         planned = [batch for batch in plan.batches if batch.steps]
         batches = [batch for batch in planned if batch.scope not in unsettled and not memory.holds_back(batch, now)]
         recovered = memory.drop_outdated_failures({(batch.scope, batch.action) for batch in planned}, unsettled, now)
+        memory.shed(planned, now)
         status = self._status.due(obj.status, plan, memory)
         writes_own = status is not None or plan.metadata is not None
         writer = Writer(self._writers.client, self._expectations, obj.key, memory)
@@ -99,6 +102,7 @@ class Applier:
                 changed = await self._status.write(this.obj.metadata, plan.metadata, status)
         except ApiError as error:
             this.result.retry = True
+            this.result.timed_out |= error.timed_out
             if not error.stale:
                 this.result.faults.append(Fault("FailedToUpdateStatus", error.message))
             return
@@ -121,6 +125,7 @@ class Applier:
         this.memory.fail(failure, anyio.current_time())
         this.result.faults.append(Fault(event.reason, event.message, {"scope": batch.scope}))
         this.result.replan = True
+        this.result.timed_out |= progress.error.timed_out
         self._record(this, event)
 
     async def _in_parallel(self, this: _Pass, progress: _Progress, *, lanes: int, each: int) -> None:

@@ -10,7 +10,7 @@ from rayop.kube.errors import Unusable
 from rayop.kube.informer import Informer
 from rayop.kube.kinds import LEASE
 
-STUCK_SECONDS = 120.0  # A restart mends what a retry cannot, such as an expired client certificate.
+STUCK_SECONDS = 120.0  # A restart mends what a retry cannot, such as a kubeconfig that now names another server.
 
 
 def unready(informers: Sequence[Informer[Any]]) -> str | None:

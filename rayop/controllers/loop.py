@@ -83,6 +83,7 @@ class Controller(Generic[Obj]):
         self._reconciler.subscribe(self._wake)
         for informer in self._caches.informers:
             informer.subscribe(partial(self._child_changed, informer.resource))
+            informer.after_each_list(partial(self._relisted, informer.resource))
         for obj in self._store.all():
             self._queue.add(obj.key, low_priority=True)
         async with anyio.create_task_group() as tasks:
@@ -113,6 +114,10 @@ class Controller(Generic[Obj]):
         for child in (old, new):
             if child and (owner := child.controller) and owner.kind == self._kind:
                 self._wake(Key(child.key.namespace, owner.name))
+
+    def _relisted(self, resource: Resource) -> None:
+        for key in self._expectations.hasten(resource, anyio.current_time()):
+            self._wake(key)
 
     async def _work(self) -> None:
         while True:
@@ -146,6 +151,7 @@ class Controller(Generic[Obj]):
         try:
             return await self._reconcile(obj)
         except ApiError as error:
+            self._metrics.timeouts.inc(error.timed_out)
             self._report(Fault("ApiError", error.message))
         except Exception as error:  # A bug of ours, which must stop neither this worker nor any other object.
             self._metrics.panicked()
@@ -169,6 +175,8 @@ class Controller(Generic[Obj]):
         faults = [*filter(None, [plan.fault]), *applied.faults]
         for fault in faults:
             self._report(fault)
+        self._metrics.terminal.inc(plan.fault is not None)
+        self._metrics.timeouts.inc(applied.timed_out)
         if applied.retry or applied.replan or plan.fault:
             self._queue.add_rate_limited(obj.key)
         else:

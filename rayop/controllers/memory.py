@@ -1,5 +1,6 @@
 """What the loop keeps about one object between passes. All of it may be lost at any time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,11 +10,12 @@ from rayop.queue.limiters import exponential
 
 BACKOFF_BASE = 0.25
 BACKOFF_CAP = 30.0  # Nothing tells us when a quota is raised, so this is how long that can go unnoticed.
+FORGIVEN_AFTER = 600.0
 
 
 @dataclass(slots=True)
 class Setback:
-    failure: Failure | None  # None once the batch is no longer planned. The count stays, in case it returns.
+    failure: Failure | None  # None once the batch is no longer planned. The count stays a while, in case it returns.
     attempts: int
     retry_at: float
 
@@ -65,6 +67,15 @@ class Memory:
         for setback in outdated:
             setback.failure = None
         return bool(outdated)
+
+    def shed(self, planned: Sequence[Batch], now: float) -> None:
+        """Forget what no plan needs any more: scopes and targets are named after children, which come and go."""
+        for key, setback in [*self.setbacks.items()]:
+            if setback.failure is None and now >= setback.retry_at + FORGIVEN_AFTER:
+                del self.setbacks[key]
+        if self.futile:
+            targets = {step.target for batch in planned for step in batch.steps}
+            self.futile = {target: step for target, step in self.futile.items() if target in targets}
 
     def next_retry(self, now: float) -> float | None:
         return min((entry.retry_at for entry in self.setbacks.values() if entry.retry_at > now), default=None)

@@ -38,7 +38,7 @@ class StatusWriter:
             return None
         now = anyio.current_time()
         memory.status_due = memory.status_due or now + COALESCE_SECONDS
-        if now < memory.status_due and not (plan.urgent or plan.events):
+        if now < memory.status_due and not (plan.urgent or plan.events or plan.metadata):
             return None
         memory.status_due = None
         if "last_update_time" in stored.__struct_fields__:

@@ -74,6 +74,7 @@ class Writer:
         while True:
             try:
                 await self._client.create(step.target.resource, step.target.key.namespace, step.body)
+                self._expectations.confirm(self._owner, step.target)
                 return Outcome.WRITTEN
             except ApiError as error:
                 if error.reason == "AlreadyExists":

@@ -7,7 +7,7 @@ by name, not a tally: no event can settle another's entry, and one that is overd
 
 from dataclasses import dataclass
 
-from rayop.kube.meta import Key, Target
+from rayop.kube.meta import Key, Resource, Target
 
 TIMEOUT = 30.0
 
@@ -20,6 +20,7 @@ class Expectation:
     due: float
     deleted_uid: str | None = None
     stale_version: str | None = None  # The version that an update was based on.
+    confirmed: bool = False  # The server has answered a create, so it cannot be applied later.
 
     @property
     def is_create(self) -> bool:
@@ -46,6 +47,20 @@ class Expectations:
 
     def awaits(self, owner: Key, target: Target) -> bool:
         return owner in self._by_target.get(target, ())
+
+    def confirm(self, owner: Key, target: Target) -> None:
+        if self.awaits(owner, target):
+            self._by_owner[owner][target].confirmed = True
+
+    def hasten(self, resource: Resource, now: float) -> set[Key]:
+        """After a list, no event comes for what was made and deleted before it. Returns the owners that must check."""
+        owners = set()
+        for owner, entries in self._by_owner.items():
+            for target, expectation in entries.items():
+                if expectation.confirmed and target.resource == resource:
+                    expectation.due = now
+                    owners.add(owner)
+        return owners
 
     def release(self, owner: Key, target: Target) -> None:
         """Stop waiting, as when the write was refused or never sent."""

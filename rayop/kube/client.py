@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ import msgspec
 from kubernetes_asyncio.client import ApiClient
 
 from rayop.kube.credentials import Credentials
+from rayop.kube.depth import decode_deep
 from rayop.kube.meta import Json, Key, ObjectMeta, Resource
 from rayop.kube.transport import Transport
 from rayop.queue.limiters import TokenBucket
@@ -18,7 +20,7 @@ MERGE_PATCH = "application/merge-patch+json"
 _WRITER = {"fieldManager": "rayop"}
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Json).decode
+_decode = partial(decode_deep, msgspec.json.Decoder(Json).decode)
 
 
 def path(resource: Resource, namespace: str | None = None, name: str = "", subresource: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Where the API server is and who we are to it, kept current as tokens rotate."""
+"""Where the API server is and who we are to it, kept current as tokens and certificates rotate."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from kubernetes_asyncio.config import ConfigException, load_incluster_config, lo
 
 from rayop import yamltext
 from rayop.errors import StartupError
+from rayop.kube.tls import Tls
 
 log = structlog.get_logger()
 
@@ -33,6 +34,7 @@ class Credentials:
         self._loaded_at = 0.0
         self._good_until = 0.0
         self.configuration = Configuration()
+        self.tls = Tls()
         self.namespace = "default"
 
     async def load(self) -> None:
@@ -81,6 +83,7 @@ class Credentials:
                     lifetime = max(RETRY_SECONDS, 0.8 * (expiry - datetime.now(UTC)).total_seconds())
         if self._server not in (None, configuration.host):
             raise ConfigException(f"they are now for {configuration.host}, not {self._server}")
+        self.tls.follow(configuration)
         self.configuration, self._server = configuration, configuration.host
         self._loaded_at = anyio.current_time()
         self._good_until = self._loaded_at + lifetime

@@ -22,6 +22,11 @@ class ApiError(Exception):
         return self.code in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
 
     @property
+    def timed_out(self) -> bool:
+        """By our clock or by the server's."""
+        return self.reason == "Timeout" or self.code == HTTPStatus.GATEWAY_TIMEOUT
+
+    @property
     def unclear(self) -> bool:
         """Whether a write that failed this way may have been applied all the same."""
         return self.code == 0 or self.code >= HTTPStatus.INTERNAL_SERVER_ERROR

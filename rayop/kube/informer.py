@@ -18,11 +18,15 @@ class Informer(Generic[T]):
         self.resource = source.resource
         self.store: Store[T] = Store()
         self._handlers: list[Handler[T]] = []
+        self._list_handlers: list[Callable[[], None]] = []
         scopes: Sequence[str | None] = namespaces or [None]
         self._reflectors = [Reflector(client, source, namespace, self) for namespace in scopes]
 
     def subscribe(self, handler: Handler[T]) -> None:
         self._handlers.append(handler)
+
+    def after_each_list(self, handler: Callable[[], None]) -> None:
+        self._list_handlers.append(handler)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -59,6 +63,8 @@ class Informer(Generic[T]):
             self.remove(gone)
         for obj in objects:
             self.put(obj)
+        for handler in self._list_handlers:
+            handler()
 
     def put(self, obj: T) -> None:
         old = self.store.get(obj.key)

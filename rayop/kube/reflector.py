@@ -4,6 +4,7 @@ import random
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Generic, NamedTuple, Protocol
 
@@ -14,6 +15,7 @@ import structlog
 from msgspec import Raw, Struct
 
 from rayop.kube.client import Client, path
+from rayop.kube.depth import decode_deep
 from rayop.kube.errors import ApiError, Unusable, refusal
 from rayop.kube.meta import Resource
 from rayop.kube.store import T
@@ -79,8 +81,8 @@ class _Event(Struct):
     object: Raw
 
 
-_decode_page = msgspec.json.Decoder(_Page).decode
-_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_page = partial(decode_deep, msgspec.json.Decoder(_Page).decode)
+_decode_event = partial(decode_deep, msgspec.json.Decoder(_Event).decode)
 
 
 async def list_all(client: Client, source: Source[T], namespace: str | None) -> tuple[list[T], str]:
@@ -89,7 +91,7 @@ async def list_all(client: Client, source: Source[T], namespace: str | None) -> 
     address, params = path(source.resource, namespace), {**source.selectors, "limit": str(PAGE_SIZE)}
     while True:
         page = _decode_page(await client.request("GET", address, params=params, headers=source.accept("List")))
-        objects += map(source.decode, page.items or ())
+        objects += (decode_deep(source.decode, item) for item in page.items or ())
         if not page.metadata.next_page:
             return objects, page.metadata.version
         params["continue"] = page.metadata.next_page
@@ -148,7 +150,9 @@ class Reflector(Generic[T]):
 
     def _failed(self, error: ApiError) -> None:
         kind = self._source.resource.kind
-        if self._source.optional and error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+        # A server that is starting forbids everything for a moment. That must not read as the deletion of all objects.
+        absent = error.code == HTTPStatus.NOT_FOUND or (error.code == HTTPStatus.FORBIDDEN and not self.served)
+        if self._source.optional and absent:
             self._version, self.outage = "", None
             self._listed([], served=False)
             return
@@ -201,7 +205,7 @@ class Reflector(Generic[T]):
         if event.type == "BOOKMARK":
             self._version = _decode_page(event.object).metadata.version
             return
-        obj = self._source.decode(event.object)
+        obj = decode_deep(self._source.decode, event.object)
         self._version = obj.resource_version
         if event.type == "DELETED":
             self._sink.remove(obj)
@@ -211,10 +215,10 @@ class Reflector(Generic[T]):
 
 async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[list[bytes], None]:
     """Whole lines of any length, as many as have arrived. A cut-off last line is dropped."""
-    partial: list[bytes] = []
+    pending: list[bytes] = []
     async for chunk in content.iter_any():
-        partial.append(chunk)
+        pending.append(chunk)
         if b"\n" in chunk:
-            *lines, rest = b"".join(partial).split(b"\n")
-            partial = [rest]
+            *lines, rest = b"".join(pending).split(b"\n")
+            pending = [rest]
             yield lines

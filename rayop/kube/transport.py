@@ -95,6 +95,7 @@ class Transport:
                 params=params,
                 headers=sent,
                 proxy=self._proxy,
+                ssl=self._credentials.tls.context,
                 server_hostname=self._tls_name,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),

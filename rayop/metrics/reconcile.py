@@ -19,6 +19,10 @@ TOTAL = Counter("controller_runtime_reconcile_total", "Reconciles, by result.", 
 TIME = Histogram("controller_runtime_reconcile_time_seconds", "How long reconciles took.", _LABELS, buckets=_BUCKETS)
 ERRORS = Counter("controller_runtime_reconcile_errors_total", "Reconciles that failed.", _LABELS)
 PANICS = Counter("controller_runtime_reconcile_panics_total", "Reconciles that failed on a bug in rayop.", _LABELS)
+TERMINAL = Counter(
+    "controller_runtime_terminal_reconcile_errors_total", "Reconciles whose failure only a person can mend.", _LABELS
+)
+TIMEOUTS = Counter("controller_runtime_reconcile_timeouts_total", "Reconciles failed by an API timeout.", _LABELS)
 ACTIVE = Gauge("controller_runtime_active_workers", "Workers that are reconciling.", _LABELS)
 WORKERS = Gauge("controller_runtime_max_concurrent_reconciles", "Workers in all.", _LABELS)
 ERRORS_BY_REASON = Counter("rayop_reconcile_errors_total", "Reconcile failures, by reason.", ("kind", "reason"))
@@ -31,6 +35,8 @@ class ReconcileMetrics:
     def __init__(self, kind: str, workers: int) -> None:
         controller = kind.lower()
         self.active = ACTIVE.labels(controller)
+        self.terminal = TERMINAL.labels(controller)
+        self.timeouts = TIMEOUTS.labels(controller)
         self._kind = kind
         self._results = {result: TOTAL.labels(controller, result) for result in get_args(Result)}
         self._time = TIME.labels(controller)

@@ -1,6 +1,6 @@
 """A semaphore that serves its callers' groups in turn."""
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
@@ -8,22 +8,34 @@ import anyio
 
 
 class FairSlots:
-    """A group with one waiter is not kept behind a group with a thousand."""
+    """A group with one waiter is not kept behind a group with a thousand.
 
-    def __init__(self, slots: int) -> None:
+    The last `reserved` free slots go only to groups that hold none, so that one whose holders hang stops no other.
+    """
+
+    def __init__(self, slots: int, *, reserved: int = 0) -> None:
         self._free = slots
+        self._reserved = reserved
+        self._held: Counter[Hashable] = Counter()
         self._waiting: OrderedDict[Hashable, deque[anyio.Event]] = OrderedDict()
 
     @asynccontextmanager
     async def slot(self, group: Hashable) -> AsyncIterator[None]:
-        if self._free:
-            self._free -= 1
+        if self._may_take(group):
+            self._take(group)
         else:
             await self._wait(group)
         try:
             yield
         finally:
-            self._pass_on()
+            self._release(group)
+
+    def _may_take(self, group: Hashable) -> bool:
+        return self._free > (self._reserved if group in self._held else 0)
+
+    def _take(self, group: Hashable) -> None:
+        self._free -= 1
+        self._held[group] += 1
 
     async def _wait(self, group: Hashable) -> None:
         turn = anyio.Event()
@@ -32,19 +44,22 @@ class FairSlots:
             await turn.wait()
         except BaseException:
             if turn.is_set():
-                self._pass_on()
+                self._release(group)
             else:
                 self._leave(group, turn)
             raise
 
-    def _pass_on(self) -> None:
-        if not self._waiting:
-            self._free += 1
-            return
-        group, turns = next(iter(self._waiting.items()))
-        self._waiting.move_to_end(group)
-        turns[0].set()
-        self._leave(group, turns[0])
+    def _release(self, group: Hashable) -> None:
+        self._free += 1
+        self._held[group] -= 1
+        if not self._held[group]:
+            del self._held[group]
+        while self._free and (following := next(filter(self._may_take, self._waiting), None)) is not None:
+            turn = self._waiting[following][0]
+            self._waiting.move_to_end(following)
+            self._take(following)
+            turn.set()
+            self._leave(following, turn)
 
     def _leave(self, group: Hashable, turn: anyio.Event) -> None:
         self._waiting[group].remove(turn)

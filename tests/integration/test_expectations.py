@@ -4,8 +4,9 @@ import math
 
 import pytest
 
+from rayop.controllers.applier import WRITERS
 from sandbox.proxy import open_proxy
-from tests.support.manifests import raycluster
+from tests.support.manifests import raycluster, worker_group
 from tests.support.waiting import eventually
 
 
@@ -52,14 +53,19 @@ async def test_a_create_whose_answer_was_lost_gives_no_extra_pod(world, proxy, l
     assert len(world.kubelet.seen) == 4
 
 
-async def test_a_pod_deleted_before_it_was_seen_is_replaced(world, proxy):
+async def test_a_pod_deleted_before_it_was_seen_is_replaced_once_a_list_lacks_it(world):
     kube = world.kube
-    with proxy.hold_watches("pods"):
-        await kube.create(raycluster("unseen", workers=2))
-        for pod in await pods_reach(kube, "unseen", 3):
-            await kube.delete("Pod", pod["metadata"]["name"])
-        proxy.expire_watches("pods")  # No event of them ever arrives.
-    await kube.wait_condition("RayCluster", "unseen")
+    async with open_proxy(world.operator_kubeconfig) as proxy:
+        await world.start_operator(kubeconfig=proxy.kubeconfig, constants={"expectations.TIMEOUT": 3600})
+        await eventually(lambda: proxy.watching("pods"))
+        with proxy.hold_watches("pods"):
+            await kube.create(raycluster("unseen", workers=2))
+            await eventually(lambda: kube.events("unseen", "CreatedHeadPod"))
+            await eventually(lambda: kube.events("unseen", "CreatedWorkerPod"))
+            for pod in await kube.pods("unseen"):
+                await kube.delete("Pod", pod["metadata"]["name"])
+            proxy.expire_watches("pods")  # No event of them ever arrives.
+        await kube.wait_condition("RayCluster", "unseen")
     assert (len(await kube.pods("unseen")), proxy.count("create", "pods")) == (3, 6)
 
 
@@ -77,10 +83,11 @@ async def test_a_refusal_costs_one_small_wave_and_then_the_group_fills(world, pr
     assert len(world.kubelet.seen) == 61
 
 
-async def test_a_hung_write_for_one_cluster_does_not_delay_another(world, proxy):
-    proxy.hang("create", "pods")
-    await world.kube.create(raycluster("hung"))
-    await eventually(lambda: proxy.count("create", "pods"))
+async def test_hung_writes_for_one_cluster_do_not_delay_another(world, proxy):
+    hang = proxy.hang("create", "pods", times=math.inf)
+    await world.kube.create(raycluster("hung", workerGroupSpecs=[worker_group(name, 8) for name in "abcdef"]))
+    await eventually(lambda: proxy.count("create", "pods") >= WRITERS)
+    hang.times = 0
     await world.kube.create(raycluster("other", workers=1))
     await world.kube.wait_condition("RayCluster", "other")
     assert await world.kube.get("Pod", "hung-head") is None
@@ -99,3 +106,10 @@ async def test_a_new_leader_with_a_stale_cache_makes_no_extra_pod(world):
             assert await leader.stop() == 0
             await eventually(lambda: reconciles(standby))
         assert proxy.count("create", "pods") == 0
+
+
+async def test_a_reconcile_that_a_timeout_failed_is_counted(world, proxy):
+    proxy.refuse(504, "update", "rayclusters/status")
+    await world.kube.create(raycluster("slow"))
+    await world.kube.wait_condition("RayCluster", "slow")
+    assert await world.operators[0].metric("controller_runtime_reconcile_timeouts_total", controller="raycluster") == 1

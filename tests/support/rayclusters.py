@@ -161,5 +161,5 @@ def _completed(pod, cluster, blueprint):
 
 
 def _resolved(streak, scope, blueprint):
-    own = blueprint.head_hash if scope == "head" else blueprint.group_hashes[scope.removeprefix("worker group ")]
+    own = blueprint.head_hash if scope == "head" else blueprint.group_hashes.get(scope.removeprefix("worker group "))
     return streak._replace(template_hash=own) if streak.template_hash == CURRENT else streak

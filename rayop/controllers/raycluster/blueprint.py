@@ -7,8 +7,8 @@ from rayop.api.base import Problem
 from rayop.api.raycluster import RayCluster
 from rayop.api.validation import raycluster as validation
 from rayop.controllers.children import Wanted
-from rayop.controllers.raycluster.supports import closed_doors, wanted_children
 from rayop.controllers.raycluster.totals import Totals, totals
+from rayop.controllers.raycluster.wanted import closed_doors, wanted_children
 from rayop.kube.kinds import ROUTE
 from rayop.kube.meta import Target
 from rayop.resources import hashes

@@ -23,6 +23,9 @@ class Streak(NamedTuple):
     def next_at(self) -> datetime:
         return self.last_at + timedelta(seconds=exponential(self.rounds - 1, FIRST_DELAY, LONGEST_DELAY))
 
+    def forgiven(self, now: datetime) -> bool:
+        return now > self.last_at + FORGIVEN_AFTER
+
 
 class Ruling(NamedTuple):
     due: Sequence[Pod]  # To be replaced now.
@@ -31,7 +34,7 @@ class Ruling(NamedTuple):
 
 
 def rule(dead: Sequence[Pod], streak: Streak | None, template_hash: str, now: datetime) -> Ruling:
-    if streak and (streak.template_hash != template_hash or now > streak.last_at + FORGIVEN_AFTER):
+    if streak and (streak.template_hash != template_hash or streak.forgiven(now)):
         streak = None
     aged = [pod for pod in dead if not _died_young(pod, now)]
     if len(aged) == len(dead):

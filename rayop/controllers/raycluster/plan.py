@@ -1,6 +1,7 @@
 """The whole decision about one RayCluster: a pure function from a snapshot to a plan."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rayop.api.base import MULTIKUEUE
 from rayop.controllers.findings import Finding, news
@@ -26,7 +27,7 @@ def plan(snapshot: Snapshot) -> Plan:
     if cluster.spec.managed_by == MULTIKUEUE:
         return Plan()
     if cluster.terminating:
-        return cleanup.plan_deletion(snapshot)
+        return _plan_deleted(snapshot)
     if snapshot.blueprint.problems:
         return _plan_invalid(snapshot)
     if metadata := _due_first(snapshot):
@@ -39,6 +40,15 @@ def _due_first(snapshot: Snapshot) -> Json | None:
     cluster, settings = snapshot.cluster, snapshot.context.settings
     adopted = adoption.mark(cluster, snapshot.own_pods, snapshot.blueprint.cluster_hash, settings)
     return adopted or cleanup.protect(cluster, settings)
+
+
+def _plan_deleted(snapshot: Snapshot) -> Plan:
+    """Finalizers can keep a cluster for minutes after its pods have gone, and it must not look ready meanwhile."""
+    deletion = cleanup.plan_deletion(snapshot)
+    if deletion.metadata:
+        return deletion
+    status = status_of(snapshot, phase_of(snapshot), None, None, _outdated(snapshot), [*_child_failures(snapshot)])
+    return replace(deletion, status=status, urgent=is_awaited(snapshot.cluster, status), memo=Memo(snapshot.blueprint))
 
 
 def _plan_invalid(snapshot: Snapshot) -> Plan:
@@ -61,7 +71,7 @@ def _plan_invalid(snapshot: Snapshot) -> Plan:
 
 def _plan_valid(snapshot: Snapshot) -> Plan:
     cluster, phase = snapshot.cluster, phase_of(snapshot)
-    outdated = [pod for pod in snapshot.own_pods if not pod.terminating and snapshot.is_outdated(pod)]
+    outdated = _outdated(snapshot)
     supports = _plan_supports(snapshot, outdated)
     pods = _plan_pods(snapshot, may_create=not supports.missing) if phase is Phase.ACTIVE else plan_suspension(snapshot)
     findings = [*_spec_findings(snapshot), *supports.findings, *pods.findings]
@@ -80,6 +90,10 @@ def _plan_valid(snapshot: Snapshot) -> Plan:
         fault=pods.fault,
         memo=_memo(snapshot, pods),
     )
+
+
+def _outdated(snapshot: Snapshot) -> list[Pod]:
+    return [pod for pod in snapshot.own_pods if not pod.terminating and snapshot.is_outdated(pod)]
 
 
 def _plan_supports(snapshot: Snapshot, outdated: Sequence[Pod]) -> Supports:
@@ -142,4 +156,5 @@ def _contradiction(snapshot: Snapshot) -> Iterator[Event]:
 
 def _memo(snapshot: Snapshot, pods: PodPlan) -> Memo:
     streaks = {**snapshot.streaks, **pods.streaks}
-    return Memo(snapshot.blueprint, {scope: streak for scope, streak in streaks.items() if streak})
+    standing = {scope: streak for scope, streak in streaks.items() if streak and not streak.forgiven(snapshot.now)}
+    return Memo(snapshot.blueprint, standing)

@@ -22,6 +22,9 @@ _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSA
 
 
 def readiness(snapshot: Snapshot, phase: Phase, obstacle: Finding | None, supports: Supports | None) -> Condition:
+    if snapshot.cluster.terminating:
+        finalizers = ", ".join(snapshot.cluster.metadata.finalizers)
+        return condition(READY, False, "Deleting", f"the cluster is being deleted, and waits for {finalizers}")
     if supports is None:
         return condition(READY, False, *invalid_spec(snapshot))
     if phase is not Phase.ACTIVE:

@@ -27,7 +27,7 @@ def status_of(
     outdated: Sequence[Pod],
     findings: Sequence[Finding],
 ) -> RayClusterStatus:
-    """`supports` is None while the spec is invalid. What derives from the spec then keeps its last value."""
+    """`supports` is None while the spec is invalid or the cluster is being deleted. Addresses then stay as stored."""
     cluster, stored = snapshot.cluster, snapshot.cluster.status
     service = supports.head_service if supports else None
     complete = phase is Phase.ACTIVE and service is not None and obstacle is None and _all_ready(snapshot)

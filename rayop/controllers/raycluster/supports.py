@@ -1,4 +1,4 @@
-"""What a cluster has besides pods: Services, Ingress, RBAC, its token and its volume."""
+"""Keeps what a cluster has besides pods: Services, Ingress, RBAC, its token and its volume."""
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,64 +6,20 @@ from dataclasses import dataclass, replace
 
 from rayop.api import labels, quantity
 from rayop.api.raycluster import RayCluster
-from rayop.controllers.children import MANAGED, Convergence, Wanted, converge, label_as_ours, scope_of, want
+from rayop.controllers.children import Convergence, Wanted, converge, label_as_ours, scope_of
 from rayop.controllers.findings import Finding
 from rayop.controllers.patches import covers
 from rayop.controllers.plan import Context, Create, Fetch, Step
 from rayop.controllers.pod import Pod
+from rayop.controllers.raycluster.wanted import RBAC, is_head_service
 from rayop.controllers.raycluster.words import LEFT_BY_KUBERAY
 from rayop.kube import kinds
 from rayop.kube.meta import Json, Key, Resource, Target
 from rayop.kube.objects import Object
-from rayop.resources import ingress, names, services
-from rayop.resources.auth import TOKEN_KEY, auth_secret
-from rayop.resources.rbac import autoscaler_rbac
-from rayop.resources.storage import gcs_claim
-from rayop.settings.model import Settings
+from rayop.resources import names, services
+from rayop.resources.auth import TOKEN_KEY
 
-_RBAC = {resource.kind: resource for resource in (kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING)}
 _NEEDED_BY_PODS = (kinds.SECRET, kinds.SERVICE_ACCOUNT, kinds.CLAIM)
-
-
-def wanted_children(cluster: RayCluster, settings: Settings, *, openshift: bool) -> list[Wanted]:
-    """The head Service comes first. Users may have made some of these themselves, and KubeRay let them."""
-    wanted = [_want_head_service(services.head_service(cluster, settings))]
-    for service in (services.headless_service(cluster), services.serve_service(cluster)):
-        wanted += [want(kinds.SERVICE, service)] if service else []
-    as_route = openshift and not settings.use_ingress_on_openshift
-    if entrance := ingress.route(cluster) if as_route else ingress.ingress(cluster):
-        wanted.append(want(kinds.ROUTE if as_route else kinds.INGRESS, entrance))
-    wanted += map(_want_rbac, autoscaler_rbac(cluster))
-    if secret := auth_secret(cluster):
-        wanted.append(want(kinds.SECRET, secret, once="type", accepts=_has_token))
-    if claim := gcs_claim(cluster):
-        wanted.append(want(kinds.CLAIM, claim, once="spec", accepts=lambda _: True))
-    return wanted
-
-
-def closed_doors(cluster: RayCluster, wanted: Sequence[Wanted], *, openshift: bool) -> list[Target]:
-    """The ways into a cluster that its spec does not ask for. KubeRay leaves them open once it has made them."""
-    doors = {kinds.INGRESS: names.ingress_name(cluster), kinds.SERVICE: names.serve_service_name(cluster)}
-    doors |= {kinds.ROUTE: names.route_name(cluster)} if openshift else {}
-    targets = (Target(resource, Key(cluster.metadata.namespace, name)) for resource, name in doors.items())
-    return [target for target in targets if all(child.target != target for child in wanted)]
-
-
-def _want_head_service(built: Json) -> Wanted:
-    return want(kinds.SERVICE, built, accepts=lambda found: _is_head_service(found, built["metadata"]["labels"]))
-
-
-def _is_head_service(found: Object, wanted: Mapping[str, str]) -> bool:
-    return all(found.metadata.labels.get(key) == wanted[key] for key in (labels.CLUSTER, labels.NODE_TYPE))
-
-
-def _want_rbac(built: Json) -> Wanted:
-    content = {key: value for key, value in built.items() if key not in ("apiVersion", "kind", "metadata")}
-    return want(_RBAC[built["kind"]], built, accepts=lambda found: covers(found.body, content))
-
-
-def _has_token(secret: Object) -> bool:
-    return MANAGED in secret.metadata.labels or TOKEN_KEY in secret.body.get("data", {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +107,7 @@ def _in_use(target: Target, live: Mapping[Target, Object], old_pods: Sequence[Po
     if target.resource == kinds.SERVICE:  # Workers keep the head's old address.
         was_heads = live[target].metadata.labels.get(labels.NODE_TYPE) == labels.HEAD
         return was_heads and any(pod.node_type == labels.WORKER for pod in old_pods)
-    if target.resource in _RBAC.values():
+    if target.resource in RBAC.values():
         return any(pod.node_type == labels.HEAD for pod in old_pods)
     return target.resource == kinds.SECRET and bool(old_pods)
 
@@ -199,6 +155,6 @@ def _claim_terms(spec: Json) -> Json:
 def _rival_head_services(cluster: RayCluster, ours: Wanted, live: Mapping[Target, Object]) -> Iterator[Finding]:
     for target, found in live.items():
         foreign = target != ours.target and not found.metadata.controlled_by(cluster.uid)
-        if foreign and target.resource == kinds.SERVICE and _is_head_service(found, ours.body["metadata"]["labels"]):
+        if foreign and target.resource == kinds.SERVICE and is_head_service(found, ours.body["metadata"]["labels"]):
             message = f"{scope_of(target)} has the head Service's labels too; {ours.target.key.name} is the one in use"
             yield Finding("DuplicateHeadServices", message)

@@ -220,6 +220,17 @@ async def test_an_optional_kind_is_empty_until_its_api_appears(proxy, proxied, k
         await eventually(lambda: informer.served and informer.store.get(kube.key("default")))
 
 
+async def test_an_optional_kind_that_was_served_keeps_its_objects_while_it_is_forbidden(proxy, proxied, kube):
+    informer = Informer(proxied, Source(kinds.SERVICE_ACCOUNT, Object.decode, optional=True), [kube.namespace])
+    async with running(informer.run):
+        await eventually(proxy.watching)
+        proxy.refuse(403, times=math.inf)
+        proxy.cut_watches()
+        await eventually(lambda: proxy.count() > 3)
+        assert (informer.served, informer.outage.error.code) == (True, 403)
+        assert informer.store.get(kube.key("default"))
+
+
 async def test_a_required_kind_that_is_absent_is_fatal(client):
     informer = Informer(client, Source(Resource("absent.test/v1", "Thing", "things"), Object.decode))
     with pytest.RaisesGroup(pytest.RaisesExc(Unusable, match="404|not find")):

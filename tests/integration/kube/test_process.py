@@ -121,6 +121,18 @@ async def test_readiness_follows_the_caches(world, proxy):
     assert await operator.metric("rayop_watch_restarts_total", kind="Pod") >= 2
 
 
+async def test_liveness_fails_while_a_watch_stays_broken(world, proxy):
+    operator = await world.start_operator(
+        kubeconfig=proxy.kubeconfig, constants={"controllers.health.STUCK_SECONDS": 1}
+    )
+    await eventually(lambda: proxy.watching("pods"))
+    broken = proxy.refuse(403, "watch", "pods", times=math.inf)
+    proxy.cut_watches("pods")
+    assert "the watch of pods has failed" in await probed(operator, "/healthz", 503)
+    broken.times = 0
+    await probed(operator, "/healthz", 200)
+
+
 async def test_one_failed_reconcile_is_tied_together_across_log_trace_and_metrics(world, proxy):
     def failed_span():
         return next((span for span in receiver.spans if span.error and not span.parent_id), None)

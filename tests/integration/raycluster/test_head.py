@@ -54,6 +54,7 @@ async def test_two_head_pods_fail_the_reconcile_until_the_extra_one_is_deleted(w
         warning = await event(kube, "two", reason)
         assert (warning["type"], warning["note"]) == ("Warning", line["error"])
         assert await operator.metric("rayop_reconcile_errors_total", kind="RayCluster", reason=reason) >= 1
+        assert await operator.metric("controller_runtime_terminal_reconcile_errors_total", controller="raycluster") >= 1
         (span,) = await eventually(
             lambda: [span for span in traces.spans if span.trace_id == line["trace_id"] and not span.parent_id]
         )

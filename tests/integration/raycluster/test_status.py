@@ -1,5 +1,6 @@
 """Status that explains itself, and bad input."""
 
+import msgspec
 import pytest
 
 from rayop.kube.errors import ApiError
@@ -145,6 +146,14 @@ async def test_no_pod_runs_without_the_network_policy_that_it_asked_for(kube):
     await kube.create(raycluster("isolated", 1, networkPolicy={"mode": "DenyAll"}))
     await not_ready(kube, "isolated", "InvalidRayClusterSpec", "spec.networkPolicy")
     assert await kube.pods("isolated") == []
+
+
+async def test_a_field_nested_thousands_deep_stops_no_watch(kube):
+    body = raycluster("deep")
+    body["spec"]["headGroupSpec"]["template"]["spec"]["unknown"] = msgspec.Raw(b"[" * 3000 + b"]" * 3000)
+    await kube.client.create(RESOURCES["RayCluster"], kube.namespace, body)
+    await ready(kube, "deep")
+    await kube.delete("RayCluster", "deep")
 
 
 async def test_a_bad_stored_object_harms_no_other_and_can_be_suspended_and_deleted(kube, operator):

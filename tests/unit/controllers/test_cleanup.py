@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayop.controllers.plan import Failure, Plan
+from rayop.controllers.plan import Failure
 from rayop.kube.objects import Object
 from rayop.settings.model import Settings
 from tests.support.rayclusters import (
@@ -17,6 +17,7 @@ from tests.support.rayclusters import (
     manifest,
     steps,
     template,
+    verdict,
     worker,
 )
 
@@ -91,7 +92,11 @@ DELETIONS = {
 @pytest.mark.parametrize(("body", "pods", "more", "expected"), DELETIONS.values(), ids=list(DELETIONS))
 def test_deletion(body, pods, more, expected):
     plan = deleting(body, *pods, **more)
-    assert (outcome(plan), plan.status) == (expected, None)
+    assert outcome(plan) == expected
+    if expected.startswith("released"):
+        assert plan.status is None
+    else:
+        assert verdict(plan).startswith(f"False Deleting: the cluster is being deleted, and waits for {FINALIZER}")
 
 
 def test_pods_go_first_and_the_timeout_is_a_timer():
@@ -100,7 +105,19 @@ def test_pods_go_first_and_the_timeout_is_a_timer():
 
 
 def test_without_our_finalizer_deletion_is_left_to_the_garbage_collector():
-    assert deleting(REDIS, head(), finalizers=["theirs"]) == Plan()
+    plan = deleting(REDIS, head(), worker("a"), finalizers=["theirs"])
+    assert (plan.batches, plan.metadata, plan.wake_at) == ((), None, None)
+    assert verdict(plan) == "False Deleting: the cluster is being deleted, and waits for theirs"
+
+
+def test_an_unreadable_cluster_that_another_finalizer_holds_is_told_as_deleting():
+    assert verdict(deleting(manifest(group("three")), finalizers=["theirs"])).startswith("False Deleting")
+
+
+def test_a_refused_cleanup_job_is_told():
+    refused = Failure("Job c-redis-cleanup", "Create", "RedisCleanupJob", 403, "exceeded quota")
+    expected = "True FailedToCreateRedisCleanupJob: Job c-redis-cleanup: exceeded quota"
+    assert verdict(deleting(failures=[refused]), "NeedsAttention") == expected
 
 
 OWN_ENV = {"template": template(env=[{"name": "RAY_external_storage_namespace", "value": "from-env"}])}
@@ -115,3 +132,13 @@ def test_giving_up_names_the_real_storage_namespace(namespace):
         (event,) = plan.events
         assert event.warning
         assert f"storage namespace {namespace} " in event.message
+
+
+SWITCHED = "True QuestionableRayClusterSpec: spec.gcsFaultToleranceOptions.backend: was switched from redis"
+
+
+def test_a_backend_that_was_switched_from_redis_is_reported():
+    assert verdict(decide(ROCKSDB, head()), "NeedsAttention") is None
+    plan = decide(ROCKSDB, head(), metadata={"finalizers": [FINALIZER]})
+    assert verdict(plan, "NeedsAttention").startswith(SWITCHED)
+    assert [(event.reason, event.warning) for event in plan.events] == [("QuestionableRayClusterSpec", True)]

@@ -206,3 +206,9 @@ def test_crashes(scope, state, before, goes, wake_at, rounds):
     plan = decide(manifest(group(1)), *pods, streaks={scope: before} if before else {})
     assert (len(deleted(plan)), created(plan)) == (goes, [])
     assert (plan.wake_at, plan.memo.streaks[scope].rounds) == (wake_at, rounds)
+
+
+@pytest.mark.parametrize(("seconds", "kept"), [(600, ["worker group gone"]), (601, [])])
+def test_the_crashes_of_a_removed_group_are_forgotten_in_time(seconds, kept):
+    plan = decide(manifest(), head(), streaks={"worker group gone": Streak("old", 3, NOW)}, now=after(seconds))
+    assert list(plan.memo.streaks) == kept

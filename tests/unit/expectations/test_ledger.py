@@ -1,11 +1,12 @@
 from collections import deque
+from itertools import count, islice
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayop.expectations import Expectation, Expectations
-from rayop.kube.kinds import POD
+from rayop.kube.kinds import POD, SERVICE
 from rayop.kube.meta import Key, Target
 
 OWNER, OTHER = Key("ns", "owner"), Key("ns", "other")
@@ -50,41 +51,59 @@ def test_scopes_and_owners_settle_apart():
     assert (ledger.unsettled(OWNER), ledger.unsettled(OTHER)) == (set(), {"group"})
 
 
-@settings(derandomize=True, max_examples=200)
-@given(st.lists(st.sampled_from(["reconcile", "deliver", "kill", "refuse_next"]), max_size=60))
-def test_any_lag_gives_no_extra_pod_and_no_stuck_group(moves):
-    wanted, ledger = 3, Expectations()
-    server, cache, watch, names, refusals = set(), set(), deque(), iter(range(1000)), []
+def test_a_list_makes_only_the_confirmed_creates_of_its_kind_due():
+    ledger, service = Expectations(), Target(SERVICE, Key("ns", "s"))
+    for owner, target in [(OWNER, pod("confirmed")), (OWNER, pod("may yet be applied")), (OTHER, service)]:
+        ledger.expect(owner, target, Expectation("group", 30))
+    ledger.confirm(OWNER, pod("confirmed"))
+    ledger.confirm(OTHER, service)
+    assert ledger.hasten(POD, 1) == {OWNER}
+    assert (list(ledger.overdue(OWNER, 1)), ledger.overdue(OTHER, 1)) == ([pod("confirmed")], {})
 
-    def reconcile():
-        for name in [] if ledger.unsettled(OWNER) else [str(next(names)) for _ in range(wanted - len(cache))]:
-            ledger.expect(OWNER, pod(name), Expectation("group", 30))
-            if refusals and refusals.pop():
-                ledger.release(OWNER, pod(name))
+
+class Group:
+    """A group of three pods, whose cache lags the server by the events in `watch`."""
+
+    def __init__(self):
+        self.ledger, self.names, self.refusals = Expectations(), map(str, count()), 0
+        self.server, self.cache, self.watch = set(), set(), deque()
+
+    def reconcile(self):
+        for name in islice(self.names, 0 if self.ledger.unsettled(OWNER) else 3 - len(self.cache)):
+            self.ledger.expect(OWNER, pod(name), Expectation("group", 30))
+            if self.refusals:
+                self.refusals -= 1
+                self.ledger.release(OWNER, pod(name))
             else:
-                server.add(name)
-                watch.append((name, False))
+                self.server.add(name)
+                self.watch.append((name, False))
 
-    def deliver():
-        name, gone = watch.popleft()
-        (cache.discard if gone else cache.add)(name)
-        ledger.observe(pod(name), name, "1", leaving=gone)
+    def deliver(self):
+        if self.watch:
+            name, gone = self.watch.popleft()
+            (self.cache.discard if gone else self.cache.add)(name)
+            self.ledger.observe(pod(name), name, "1", leaving=gone)
 
+    def kill(self):
+        if self.server:
+            self.watch.append((victim := min(self.server), True))
+            self.server.remove(victim)
+
+    def refuse_next(self):
+        self.refusals += 1
+
+
+@settings(derandomize=True, max_examples=200)
+@given(st.lists(st.sampled_from([Group.reconcile, Group.deliver, Group.kill, Group.refuse_next]), max_size=60))
+def test_any_lag_gives_no_extra_pod_and_no_stuck_group(moves):
+    group = Group()
     for move in moves:
-        if move == "reconcile":
-            reconcile()
-        elif move == "deliver" and watch:
-            deliver()
-        elif move == "kill" and server:
-            watch.append((victim := min(server), True))
-            server.remove(victim)
-        elif move == "refuse_next":
-            refusals.append(True)
-        assert len(server) <= wanted
+        move(group)
+        assert len(group.server) <= 3
 
-    refusals.clear()
+    group.refusals = 0
     for _ in range(2):
-        while watch:
-            deliver()
-        reconcile()
-    assert (len(server), len(ledger)) == (wanted, 0)
+        while group.watch:
+            group.deliver()
+        group.reconcile()
+    assert (len(group.server), len(group.ledger)) == (3, 0)

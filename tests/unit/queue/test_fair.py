@@ -38,3 +38,18 @@ async def test_a_cancelled_waiter_loses_no_slot():
     assert anyio.current_time() == 3
     async with slots.slot("b"):
         assert anyio.current_time() == 3
+
+
+@on_virtual_time
+async def test_a_group_whose_holders_hang_leaves_the_reserve_to_others():
+    slots, began = FairSlots(4, reserved=1), {"hung": [], "small": []}
+
+    async def write(group, seconds):
+        async with slots.slot(group):
+            began[group].append(anyio.current_time())
+            await anyio.sleep(seconds)
+
+    async with anyio.create_task_group() as tasks:
+        for group, seconds in [("hung", 30)] * 5 + [("small", 1)] * 3:
+            tasks.start_soon(write, group, seconds)
+    assert began == {"hung": [0, 0, 0, 30, 30], "small": [0, 1, 2]}
