@@ -30,7 +30,7 @@ def worker_pod_prefix(cluster: RayCluster, group: WorkerGroupSpec) -> str:
 
 def replica_name_prefix(group: WorkerGroupSpec) -> str:
     """With a random suffix, the label value that the hosts of one replica share."""
-    return f"{group.group_name[: _MAX_LABEL - SUFFIX_LENGTH - 1]}-"
+    return f"{group.group_name[: _MAX_LABEL - SUFFIX_LENGTH - 1]}-" if group.group_name else ""
 
 
 def head_service_name(cluster: RayCluster) -> str:

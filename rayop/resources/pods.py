@@ -63,7 +63,11 @@ def _authenticate_ray(pod: Draft) -> None:
 
 
 def _declare_metrics_port(pod: Draft) -> None:
-    add_named(pod.ray, "ports", {"name": "metrics", "containerPort": ports.metrics_port(pod.group)})
+    number = ports.metrics_port(pod.group)
+    declared = (port for container in pod.spec["containers"] for port in container.get("ports", ()))
+    taken = any(port["containerPort"] == number and port.get("protocol") in (None, "", "TCP") for port in declared)
+    if not (taken and pod.spec.get("hostNetwork")):  # On the node's network, a pod may claim a port only once.
+        add_named(pod.ray, "ports", {"name": "metrics", "containerPort": number})
 
 
 def _mount_shared_memory(pod: Draft) -> None:

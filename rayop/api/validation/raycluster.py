@@ -3,7 +3,7 @@
 from rayop.api import labels
 from rayop.api.base import Problem
 from rayop.api.raycluster import Creator, RayCluster, RayClusterSpec
-from rayop.api.validation import autoscaler, fault_tolerance, groups
+from rayop.api.validation import autoscaler, children, fault_tolerance, groups
 from rayop.api.validation.common import Problems, malformed, name_problems
 from rayop.settings.model import Settings
 
@@ -53,6 +53,7 @@ def spec_problems(
     yield from groups.problems(spec, path, settings)
     yield from autoscaler.problems(spec, path)
     yield from fault_tolerance.problems(spec, path, annotations, settings)
+    yield from children.problems(spec, path, settings)
     yield from _auth_problems(spec, path, creator)
     yield from _unsupported(spec, path)
     if creator != "RayCluster" and spec.upgrade_strategy and spec.upgrade_strategy.type:

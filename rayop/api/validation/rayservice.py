@@ -3,7 +3,7 @@
 from rayop.api import duration, labels
 from rayop.api.base import Problem
 from rayop.api.rayservice import RayService, RayServiceSpec
-from rayop.api.validation import raycluster
+from rayop.api.validation import children, raycluster
 from rayop.api.validation.common import Problems, malformed, name_problems
 from rayop.kube.meta import ObjectMeta
 from rayop.settings.model import Settings
@@ -11,6 +11,7 @@ from rayop.settings.model import Settings
 MAX_NAME_LENGTH = 47
 
 _CONFIG = "spec.rayClusterConfig"
+_PORT_PARAMS = ("port", "dashboard-port", "ray-client-server-port")
 _INCREMENTAL = "NewClusterWithIncrementalUpgrade"
 
 
@@ -54,9 +55,13 @@ def _spec_problems(service: RayService, settings: Settings) -> Problems:
         yield Problem(f"{at}.headService.metadata.name", "must be unset: two clusters run side by side in an upgrade")
     if (spec.serve_service or {}).get("metadata", {}).get("name") == f"{service.metadata.name}-head-svc":
         yield Problem("spec.serveService.metadata.name", "is the name of the head Service: choose another")
+    yield from children.service_name_problems(spec.serve_service, "spec.serveService")
     own_ports = not incremental and (spec.serve_service or {}).get("spec", {}).get("ports")
     if not (head.has_serve_port or own_ports):
         yield Problem(f"{at}.template.spec.containers[0].ports", "needs a port named serve, for the serve Service")
+    for param in () if own_ports or head.ray_container.get("ports") else _PORT_PARAMS:
+        if head.ray_start_params.get(param) == "8000":
+            yield Problem(f"{at}.rayStartParams[{param}]", "is Serve's port, so the serve Service would have none")
     if incremental:
         yield from _incremental_problems(spec)
 

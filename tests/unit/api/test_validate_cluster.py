@@ -83,6 +83,16 @@ def test_fine(fields):
 
 PROBLEMS = {
     "unreadable": (workers(replicas="many"), f"{GROUP}.replicas", "expected int"),
+    "a Service type": (head(serviceType="nodeport"), f"{HEAD}.serviceType", "NodePort"),
+    "a Service name": (head(headService={"metadata": {"name": "a.b"}}), f"{HEAD}.headService.metadata.name", "63"),
+    "an annotation key": ({"headServiceAnnotations": {"a b": ""}}, "spec.headServiceAnnotations[a b]", "key"),
+    "a URL as host": (head(enableIngress=True, ingressOptions={"host": "a:80"}), f"{HEAD}.ingressOptions.host", "port"),
+    "a relative path": (head(enableIngress=True, ingressOptions={"path": "a"}), f"{HEAD}.ingressOptions.path", "/"),
+    "a Secret name": (auth(secretName="My Token"), "spec.authOptions.secretName", "lower-case"),
+    "an empty claim": (rocksdb(storage={"size": "0"}), f"{FT}.storage.size", "above zero"),
+    "an access mode": (rocksdb(storage={"accessModes": ["RWO"]}), f"{FT}.storage.accessModes[0]", "ReadWriteOnce"),
+    "a subPath that leaves": (rocksdb(storage={"subPath": "../a"}), f"{FT}.storage.subPath", "relative"),
+    "the autoscaler's name": (AUTOSCALING | head({"name": "autoscaler"}), f"{RAY}.name", "operator adds"),
     "no containers": (workers(template={}), f"{GROUP}.template.spec.containers", "at least one"),
     "containers as a mapping": (head(pod={"containers": {}}), f"{POD}.containers", "a list"),
     "a number in env": (head(env("A", 1)), f"{RAY}.env[0].value", "in quotes"),

@@ -50,6 +50,16 @@ PROBLEMS = {
         f"{CONFIG}.headGroupSpec.headService.metadata.name",
         "unset",
     ),
+    "a serve Service's name": (
+        {"serveService": {"metadata": {"name": "a.b"}}},
+        "spec.serveService.metadata.name",
+        "63",
+    ),
+    "the GCS on Serve's port": (
+        on(head(rayStartParams={"port": "8000"})),
+        f"{CONFIG}.headGroupSpec.rayStartParams[port]",
+        "Serve's port",
+    ),
     "no serve port": (on(NO_SERVE_PORT), PORTS, "named serve"),
     "serveService is no help to a Gateway": (
         incremental() | on(AUTOSCALING | NO_SERVE_PORT) | OWN_PORTS,
