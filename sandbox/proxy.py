@@ -11,7 +11,7 @@ import json
 import math
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,7 +45,7 @@ class Request:
 class Fault:
     """Hits the next `times` matching requests. Set `times` to 0 to end it."""
 
-    action: Literal["refuse", "lose_answer", "hang"]
+    action: Literal["refuse", "lose_answer", "withhold_answer", "hang"]
     verb: str | None
     resource: str | None
     times: float
@@ -59,6 +59,7 @@ class _Watch:
     request: Request
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     expired: bool = False
+    stalled: bool = False
 
 
 class Proxy:
@@ -69,6 +70,8 @@ class Proxy:
         self.requests: list[Request] = []  # In order of arrival, faulted ones included.
         self.latency = 0.0  # Seconds added to every request and every watch event.
         self.watch_delay = 0.0  # Further seconds by which watches lag.
+        # Sees each request that no other fault hits, with its body, and may give it one.
+        self.intercept: Callable[[Request, bytes], Awaitable[Fault | None]] | None = None
         self._upstream = upstream
         self._faults: list[Fault] = []
         self._watches: set[_Watch] = set()
@@ -117,6 +120,11 @@ class Proxy:
             watch.expired = True
         self.cut_watches(resource)
 
+    def stall_watches(self, resource: str | None = None) -> None:
+        """Open watches go silent for good, and stay connected."""
+        for watch in self._open(resource):
+            watch.stalled = True
+
     @contextmanager
     def hold_watches(self, resource: str | None = None) -> Iterator[None]:
         """Keep watch events back until the block ends."""
@@ -143,6 +151,8 @@ class Proxy:
         self.requests.append(request)
         fault = self._take_fault(request)
         body = await incoming.read()
+        if fault is None and self.intercept:
+            fault = await self.intercept(request, body)
         await anyio.sleep(self.latency)
         if fault and fault.action == "refuse":
             return web.json_response(_status(fault.status, "Injected"), status=fault.status, headers=fault.headers)
@@ -162,6 +172,8 @@ class Proxy:
                     return await self._relay(_Watch(request), answer, incoming, web.StreamResponse(headers=headers))
                 if fault is None:
                     return web.Response(status=answer.status, body=await answer.read(), headers=headers)
+        if fault and fault.action == "withhold_answer":
+            await anyio.sleep_forever()
         _cut(incoming)
         return web.Response()
 
@@ -178,6 +190,8 @@ class Proxy:
                     async for due, chunk in receive:
                         await anyio.sleep_until(due)
                         await self._until_released(watch.request)
+                        if watch.stalled:
+                            await anyio.sleep_forever()
                         with suppress(ConnectionError):
                             await out.write(chunk)
         finally:
