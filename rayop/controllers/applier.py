@@ -1,6 +1,7 @@
 """Carries out a plan, for any kind: bounded parallel writes, their expectations and events, and one status write."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,10 +10,11 @@ import structlog
 
 from rayop.api.base import Custom
 from rayop.controllers.memory import Memory
-from rayop.controllers.plan import Batch, Event, Failure, Fault, Plan, Step
+from rayop.controllers.plan import Batch, Event, Failure, Fault, Plan
+from rayop.controllers.progress import STALL_SECONDS, Progress
 from rayop.controllers.status import StatusWriter
 from rayop.controllers.writer import Outcome, Writer
-from rayop.expectations import Expectations
+from rayop.expectations import TIMEOUT, Expectations
 from rayop.kube.client import Client
 from rayop.kube.errors import ApiError
 from rayop.kube.events import Recorder
@@ -45,13 +47,6 @@ class Applied:
     timed_out: bool = False
 
 
-@dataclass(slots=True)
-class _Progress:
-    waiting: deque[Step]
-    written: list[str] = field(default_factory=list)
-    error: ApiError | None = None
-
-
 @dataclass(frozen=True, slots=True)
 class _Pass:
     obj: Custom[Any, Any]
@@ -69,12 +64,17 @@ class Applier:
     async def review_overdue(self, obj: Custom[Any, Any], memory: Memory) -> None:
         writer = Writer(self._writers.client, self._expectations, obj.key, memory)
         for target, expectation in self._expectations.overdue(obj.key, anyio.current_time()).items():
-            if self._expectations.awaits(obj.key, target):
+            if expectation.scope in memory.busy_scopes:  # Its write may not even have been sent.
+                expectation.due = anyio.current_time() + TIMEOUT
+            elif self._expectations.awaits(obj.key, target):
                 await writer.review(target, expectation)
 
-    async def apply(self, obj: Custom[Any, Any], plan: Plan, memory: Memory) -> Applied:
-        """Call this with no wait since the cache was read."""
-        now, unsettled = anyio.current_time(), self._expectations.unsettled(obj.key)
+    def unsettled(self, obj: Custom[Any, Any], memory: Memory) -> frozenset[str]:
+        return self._expectations.unsettled(obj.key) | memory.busy_scopes
+
+    async def apply(self, obj: Custom[Any, Any], plan: Plan, memory: Memory, give_way: Callable[[], None]) -> Applied:
+        """Call this with no wait since the cache was read. `give_way` lets the object's next pass begin early."""
+        now, unsettled = anyio.current_time(), self.unsettled(obj, memory)
         planned = [batch for batch in plan.batches if batch.steps]
         batches = [batch for batch in planned if batch.scope not in unsettled and not memory.holds_back(batch, now)]
         recovered = memory.drop_outdated_failures({(batch.scope, batch.action) for batch in planned}, unsettled, now)
@@ -89,11 +89,14 @@ class Applier:
         for notice in plan.notices:
             self._record(this, notice)
         if batches or writes_own:
-            async with anyio.create_task_group() as tasks:
-                if writes_own:
-                    tasks.start_soon(self._write_own, this, plan, status)
-                for batch in batches:
-                    tasks.start_soon(self._run_batch, this, batch)
+            async with anyio.create_task_group() as watchdog:
+                watchdog.start_soon(_give_way_once_stalled, this, give_way)
+                async with anyio.create_task_group() as tasks:
+                    if writes_own:
+                        tasks.start_soon(self._write_own, this, plan, status)
+                    for batch in batches:
+                        tasks.start_soon(self._run_batch, this, batch)
+                watchdog.cancel_scope.cancel()
         return this.result
 
     async def _write_own(self, this: _Pass, plan: Plan, status: Json | None) -> None:
@@ -110,9 +113,13 @@ class Applier:
             self._record(this, event)
 
     async def _run_batch(self, this: _Pass, batch: Batch) -> None:
-        progress = _Progress(deque(batch.steps))
-        await self._in_parallel(this, progress, lanes=FIRST_WAVE, each=1)
-        await self._in_parallel(this, progress, lanes=WRITERS, each=len(progress.waiting))
+        progress = Progress(batch.scope, deque(batch.steps))
+        this.memory.busy.append(progress)
+        try:
+            await self._in_parallel(this, progress, lanes=FIRST_WAVE, each=1)
+            await self._in_parallel(this, progress, lanes=WRITERS, each=len(progress.waiting))
+        finally:
+            this.memory.busy.remove(progress)
         for step in progress.waiting:
             this.writer.withdraw(step)
         if progress.written and not batch.quiet:
@@ -128,20 +135,21 @@ class Applier:
         this.result.timed_out |= progress.error.timed_out
         self._record(this, event)
 
-    async def _in_parallel(self, this: _Pass, progress: _Progress, *, lanes: int, each: int) -> None:
+    async def _in_parallel(self, this: _Pass, progress: Progress, *, lanes: int, each: int) -> None:
         if progress.waiting and not progress.error:
             async with anyio.create_task_group() as tasks:
                 for _ in range(min(lanes, len(progress.waiting))):
                     tasks.start_soon(self._send, this, progress, each)
 
-    async def _send(self, this: _Pass, progress: _Progress, most: int) -> None:
+    async def _send(self, this: _Pass, progress: Progress, most: int) -> None:
         for _ in range(most):
             async with self._writers.slots.slot(this.obj.uid):
                 if progress.error or not progress.waiting or self._writers.closed:
                     return
                 step = progress.waiting.popleft()
                 try:
-                    outcome = await this.writer.send(step)
+                    with progress.sending():
+                        outcome = await this.writer.send(step)
                 except ApiError as error:
                     progress.error = progress.error or error
                     return
@@ -154,6 +162,14 @@ class Applier:
         self._writers.recorder.record(
             this.obj.resource, this.obj.metadata, event.action, event.reason, event.message, warning=event.warning
         )
+
+
+async def _give_way_once_stalled(this: _Pass, give_way: Callable[[], None]) -> None:
+    """A webhook that hangs on one group's pods must not keep the others from healing. Busy scopes stay unsettled."""
+    while not (this.memory.busy and all(progress.stalled for progress in this.memory.busy)):  # noqa: ASYNC110
+        await anyio.sleep(STALL_SECONDS / 3)
+    this.result.replan = True
+    give_way()
 
 
 def _success(batch: Batch, names: list[str]) -> Event:

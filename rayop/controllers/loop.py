@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
@@ -125,12 +126,11 @@ class Controller(Generic[Obj]):
                 key = await self._queue.get()
             except ShutDown:
                 return
-            try:
-                await self._process(key)
-            finally:
-                self._queue.done(key)
+            with ExitStack() as turn:
+                turn.callback(self._queue.done, key)
+                await self._process(key, give_way=turn.close)
 
-    async def _process(self, key: Key) -> None:
+    async def _process(self, key: Key, give_way: Callable[[], None]) -> None:
         obj, memory = self._store.get(key), self._memories.get(key)
         if memory and (obj is None or obj.uid != memory.uid):
             self._forget(key)
@@ -144,12 +144,12 @@ class Controller(Generic[Obj]):
             structlog.contextvars.bound_contextvars(**fields),
         ):
             self._links.note(obj, get_current_span().get_span_context())
-            result = await self._reconcile_or_retry(obj)
+            result = await self._reconcile_or_retry(obj, give_way)
             self._metrics.finished(result, time.perf_counter() - began)
 
-    async def _reconcile_or_retry(self, obj: Obj) -> Result:
+    async def _reconcile_or_retry(self, obj: Obj, give_way: Callable[[], None]) -> Result:
         try:
-            return await self._reconcile(obj)
+            return await self._reconcile(obj, give_way)
         except ApiError as error:
             self._metrics.timeouts.inc(error.timed_out)
             self._report(Fault("ApiError", error.message))
@@ -159,7 +159,7 @@ class Controller(Generic[Obj]):
         self._queue.add_rate_limited(obj.key)
         return "error"
 
-    async def _reconcile(self, obj: Obj) -> Result:
+    async def _reconcile(self, obj: Obj, give_way: Callable[[], None]) -> Result:
         memory = self._memories.setdefault(obj.key, Memory(obj.uid, obj.metadata.generation))
         await self._applier.review_overdue(obj, memory)
         if self._store.get(obj.key) is not obj:  # It changed during the review.
@@ -171,7 +171,7 @@ class Controller(Generic[Obj]):
         planned_at = anyio.current_time()
         plan = self._plan(obj, memory)
         self._poller.want(obj.uid, plan.calls, partial(self._wake, obj.key))
-        applied = await self._applier.apply(obj, plan, memory)
+        applied = await self._applier.apply(obj, plan, memory, give_way)
         faults = [*filter(None, [plan.fault]), *applied.faults]
         for fault in faults:
             self._report(fault)
@@ -190,7 +190,7 @@ class Controller(Generic[Obj]):
             now=datetime.now(UTC),
             settings=self._settings,
             entropy=os.urandom(32),
-            unsettled=self._expectations.unsettled(obj.key),
+            unsettled=self._applier.unsettled(obj, memory),
             failures=memory.failures,
             sightings=memory.sightings,
             readings=self._poller.readings(obj.uid),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayop.controllers.plan import Batch, Failure, Sighting, Update
+from rayop.controllers.progress import Progress
 from rayop.kube.meta import Target
 from rayop.queue.limiters import exponential
 
@@ -27,6 +28,7 @@ class Memory:
     memo: Any = None
     pace: float = 0.0  # How long to let events gather before the next pass.
     status_due: float | None = None  # When a status that is being held back must go out.
+    busy: list[Progress] = field(default_factory=list)
     setbacks: dict[tuple[str, str], Setback] = field(default_factory=dict)
     sightings: dict[Target, Sighting] = field(default_factory=dict)
     futile: dict[Target, Update] = field(default_factory=dict)  # Patches that changed nothing, as under a webhook.
@@ -38,6 +40,10 @@ class Memory:
             self.sightings.clear()
             for setback in self.setbacks.values():
                 setback.retry_at = 0.0
+
+    @property
+    def busy_scopes(self) -> set[str]:
+        return {progress.scope for progress in self.busy}
 
     @property
     def failures(self) -> tuple[Failure, ...]:

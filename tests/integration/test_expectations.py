@@ -93,6 +93,21 @@ async def test_hung_writes_for_one_cluster_do_not_delay_another(world, proxy):
     assert await world.kube.get("Pod", "hung-head") is None
 
 
+async def test_a_hung_write_for_one_group_does_not_keep_another_from_healing(world, proxy):
+    kube = world.kube
+    await kube.create(raycluster("groups", workers=1))
+    await kube.wait_condition("RayCluster", "groups")
+    [lost] = await kube.pods("groups", "worker")
+    proxy.hang("create", "pods")
+    await kube.patch("RayCluster", "groups", {"spec": {"workerGroupSpecs": [worker_group(), worker_group("hung")]}})
+    await eventually(lambda: proxy.count("create", "pods") == 3)
+
+    await kube.delete("Pod", lost["metadata"]["name"])
+    await eventually(lambda: kube.pods("groups", "worker"))
+    assert [pod["metadata"]["labels"]["ray.io/group"] for pod in await kube.pods("groups", "worker")] == ["small"]
+    assert proxy.count("create", "pods") == 4
+
+
 async def test_a_new_leader_with_a_stale_cache_makes_no_extra_pod(world):
     kube = world.kube
     elect = ("--enable-leader-election", f"--leader-election-namespace={kube.namespace}")
