@@ -16,7 +16,7 @@ from rayop.api.raycluster import RayCluster, RayClusterStatus
 from rayop.api.rayjob import RayJob, RayJobStatus
 from rayop.controllers.plan import Batch, Context, Event
 from rayop.controllers.pod import Pod, Terminated
-from rayop.controllers.rayjob.submitter import Submitter, job_submitter, sidecar_submitter
+from rayop.controllers.rayjob.submitter import Submitter, has_run, job_submitter, sidecar_submitter
 from rayop.kube.meta import Json
 from rayop.kube.objects import Object
 from rayop.ray.calls import Calls
@@ -144,8 +144,8 @@ class Attempt:
     def depends_on_head(self) -> bool:
         if self.mode == "SidecarMode":
             return True
-        # In HTTPMode a submission may have arrived though no answer came back.
-        submitted = bool(self.status.job_status) or self.mode == "HTTPMode"
+        # A submission may have arrived though no answer came back, or while we were down.
+        submitted = bool(self.status.job_status) or self.mode == "HTTPMode" or has_run(self.own_job)
         return submitted and not (self.seen.cluster and self.seen.cluster.fault_tolerance)
 
     @property

@@ -66,6 +66,11 @@ def has_pods(job: Object | None) -> bool:
     return bool(status.get("active") or status.get("terminating"))
 
 
+def has_run(job: Object | None) -> bool:
+    status = job.body.get("status", {}) if job else {}
+    return any(status.get(count) for count in ("ready", "succeeded", "failed"))
+
+
 def pods_due(job: Object) -> datetime | None:
     """When the grace period of a halted Job's pods ends."""
     suspended = _true_condition(job, "Suspended")

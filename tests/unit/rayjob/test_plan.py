@@ -384,6 +384,9 @@ RUNS = {
     "as may one that a submitter has yet to reach": Case(
         {}, UNSEEN, {"state": "Running"}, UNKNOWN, pods=[head_pod(ip="10.0.0.2")], submitter=ACTIVE
     ),
+    "but not one that a running submitter may have reached unseen": Case(
+        {}, UNSEEN, {"state": "Failed"}, pods=[head_pod(ip="10.0.0.2")], submitter=submitter_job(active=1, ready=1)
+    ),
     "a bad edit is reported and costs no result": Case(
         HTTP | BAD,
         RUNNING,
