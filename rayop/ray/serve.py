@@ -4,23 +4,30 @@ import re
 from collections.abc import Hashable
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from rayop.kube.meta import Json
 from rayop.ray.calls import Call, Target, Verdict, decode_json, excerpt, require_success
 
 _APPLICATIONS = "/api/serve/applications/"
-_QUOTED_INPUT = re.compile(rb", input_value=.{0,1000}?, input_type=\w+")
+# Where Ray's messages quote a config's credentials: Pydantic's input, and a URL's password or signed query.
+_CREDENTIALS = re.compile(
+    r", input_value=.{0,1000}?, input_type=\w+|(?<=://)[^/\s@]+@|(?<=\w)\?[\w-]+=[^\s'\"]*", re.ASCII
+)
 
 
-class Deployment(msgspec.Struct, frozen=True):
+class Health(msgspec.Struct, frozen=True):
+    """That of a deployment or an application."""
+
     status: str
     message: str = ""
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", _CREDENTIALS.sub("", self.message))
 
-class Application(msgspec.Struct, frozen=True):
-    status: str
-    message: str = ""
-    deployments: dict[str, Deployment] = {}
+
+class Application(Health, frozen=True):
+    deployments: dict[str, Health] = {}
 
     def describe(self, name: str) -> str:
         """With the last line of Serve's most specific message, which is where a traceback has the cause."""
@@ -57,8 +64,9 @@ def _decode_details(status: int, body: bytes) -> ServeDetails:
 
 
 def _decode_put(status: int, body: bytes) -> Verdict:
+    body = _CREDENTIALS.sub("", body.decode(errors="replace")).encode()
     if status in (400, 413):
-        return Verdict(excerpt(_QUOTED_INPUT.sub(b"", body)))  # Pydantic quotes the config, credentials and all.
+        return Verdict(excerpt(body))
     require_success(status, body)
     return Verdict()
 

@@ -2,11 +2,13 @@
 
 import json
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 import pytest
 
 from sandbox.images import RAY_IMAGE
+from sandbox.standin_ray import standin_ray
 from tests.support.kube import condition
 from tests.support.rayservices import Served, ray_container, rayservice, role
 from tests.support.waiting import eventually
@@ -121,33 +123,32 @@ async def test_every_pod_serves_on_a_custom_port_and_upgrades_fail_no_request(sh
     served, first = await Served.ready(shared_world, manifest(), SLOW)
     await check_every_pod_serves(kube, served, first)
 
-    await served.edit(serveConfigV2=config("two"))
+    async with standin_ray() as decoy:  # A direct call of the second operator's would show there.
+        async with requests_flowing(kube) as answers:
+            second = await served.upgrade("2.61.1", config("two"))
+            await served.switched_to(second, SLOW)
 
-    async def has_the_edit():
-        return (await ask(kube, "echo-serve-svc"))[0] == "two"
+            third = await served.upgrade("2.61.2", config("three"))
+            await served.until(lambda service: role(service, "pending")["applicationStatuses"], SLOW)
+            await operator.kill()
+            assert condition(await served.get(), "UpgradeInProgress")["status"] == "True"
+            await shared_world.start_operator("--use-kubernetes-proxy", env=decoy.env)
+            await served.switched_to(third, SLOW)
 
-    await eventually(has_the_edit)
-    await served.until(lambda service: role(service, "active")["applicationStatuses"]["echo"]["status"] == "RUNNING")
-    assert await served.clusters() == {first}
+            await eventually(lambda: _answers_with(kube, "three"))
+            await served.edit(serveConfigV2=config("four"))
+            await eventually(lambda: _answers_with(kube, "four"))
+            for retired in (first, second):
+                await eventually(partial(_has_no_pods, kube, retired))
+        print(f"answers: {answers}")
+        assert {"one", "two", "three"} <= answers.keys() <= {"one", "two", "three", "four"}
+        await served.until(lambda service: service["status"]["numServeEndpoints"] == 2, SLOW)
+        assert await served.clusters() == {third}
+        assert not decoy.heads
 
-    async with requests_flowing(kube) as plain:
-        second = await served.upgrade("2.61.1", config("three"))
-        await served.switched_to(second, SLOW)
-        await eventually(lambda: _has_no_pods(kube, first))
-    print(f"upgrade: {plain}")
-    assert plain.keys() == {"two", "three"}
 
-    async with requests_flowing(kube) as interrupted:
-        third = await served.upgrade("2.61.2", config("four"))
-        await served.until(lambda service: role(service, "pending")["applicationStatuses"], SLOW)
-        await operator.kill()
-        assert condition(await served.get(), "UpgradeInProgress")["status"] == "True"
-        await operator.start()
-        await served.switched_to(third, SLOW)
-        await eventually(lambda: _has_no_pods(kube, second))
-    print(f"upgrade with the operator killed: {interrupted}")
-    assert interrupted.keys() == {"three", "four"}
-    assert await served.clusters() == {third}
+async def _answers_with(kube, version):
+    return (await ask(kube, "echo-serve-svc"))[0] == version
 
 
 async def _has_no_pods(kube, cluster):

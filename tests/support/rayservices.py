@@ -69,7 +69,7 @@ class Served:
     async def ready(cls, world, manifest, timeout=60):
         """It, and the name of its first cluster."""
         served = await cls.create(world, manifest)
-        service = await served.until(lambda one: active(one) and condition(one, "Ready")["status"] == "True", timeout)
+        service = await served.until(lambda one: condition(one, "Ready")["status"] == "True", timeout)
         return served, active(service)
 
     async def get(self):

@@ -46,7 +46,7 @@ def upgrade_conditions(snapshot: Snapshot, course: Course, roles: Roles) -> Iter
         yield condition(words.UPGRADING, True, "BothActivePendingClustersExist", _progress(snapshot, roles))
         if course is Course.ABANDON:
             yield condition(words.ROLLING_BACK, True, words.UPGRADE_TIMEOUT, timeout_message(snapshot))
-        elif course is Course.RETREAT:
+        elif course is Course.RETREAT and roles.pending == snapshot.pending_name:
             message = f"the spec no longer matches RayCluster {roles.pending}"
             yield condition(words.ROLLING_BACK, True, "DesiredClusterSpecChanged", message)
     elif course in (Course.ABANDON, Course.ABANDONED):
@@ -75,7 +75,7 @@ def restarted_clocks(snapshot: Snapshot, course: Course, roles: Roles) -> set[st
     if is_initializing(snapshot) and snapshot.reason(words.READY) != words.INITIALIZING:
         restarted.add(words.READY)
     resumed = course is Course.ADVANCE and snapshot.recorded(words.ROLLING_BACK)
-    if roles.active and (course is Course.START or resumed):
+    if roles.active and (roles.pending not in ("", snapshot.pending_name) or resumed):
         restarted.add(words.UPGRADING)
     return restarted
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from rayop.controllers.rayservice import words
-from rayop.controllers.rayservice.member import Member
+from rayop.controllers.rayservice.member import Fit, Member
 from rayop.controllers.rayservice.snapshot import Snapshot, selected_cluster
 
 
@@ -12,7 +12,7 @@ class Course(Enum):
     KEEP = auto()  # The active cluster serves, and is all that is needed.
     START = auto()  # Name a new pending cluster, in place of any other.
     ADVANCE = auto()  # Bring the pending cluster up, and then into service.
-    SWITCHED = auto()  # It has all the traffic already, so there is no way back.
+    SWITCHED = auto()  # It has the traffic already, and there is no way back.
     RETREAT = auto()  # Give it up, because the spec no longer asks for it.
     ABANDON = auto()  # Give it up, because it took too long.
     ABANDONED = auto()  # That has been done, and the spec is still the same.
@@ -27,7 +27,8 @@ def course_of(snapshot: Snapshot) -> Course:
         return Course.ABANDONED if active and _gave_up(snapshot, words.UPGRADING) else Course.START
     if _has_switched(snapshot):
         return Course.SWITCHED
-    wanted = pending is not None and pending.fits
+    # Putting back a worker group that was removed is a revert, though the pending cluster could grow that group.
+    wanted = pending is not None and (pending.fit is Fit.EXACT if active and active.fits else pending.fits)
     if active and not wanted and (active.fits or (pending and snapshot.incremental)):
         return Course.RETREAT
     if snapshot.pending_name_taken or (pending and not wanted and replaces):
@@ -55,18 +56,18 @@ def deadline(start: datetime | None, timeout: timedelta | None) -> datetime | No
 
 
 def _has_switched(snapshot: Snapshot) -> bool:
-    serve = snapshot.child(snapshot.addresses.serve)
-    return (
-        snapshot.pending is not None and not snapshot.incremental and selected_cluster(serve) == snapshot.pending_name
-    )
+    if snapshot.pending is None:
+        return False
+    if snapshot.incremental:  # The last cluster that takes requests stays, whatever the spec asks for.
+        return snapshot.active is None and bool(snapshot.stored_pending_weight)
+    return selected_cluster(snapshot.child(snapshot.addresses.serve)) == snapshot.pending_name
 
 
 def _is_overdue(snapshot: Snapshot) -> bool:
     if _gave_up(snapshot, words.ROLLING_BACK):
         return True
     due = upgrade_deadline(snapshot)
-    finished = snapshot.stored.pending_service_status.traffic_routed_percent == 100
-    return due is not None and snapshot.now >= due and not finished
+    return due is not None and snapshot.now >= due and snapshot.stored_pending_weight < 100
 
 
 def _gave_up(snapshot: Snapshot, type_: str) -> bool:

@@ -162,8 +162,8 @@ def _unaccepted(snapshot: Snapshot) -> Iterator[str]:
     conditions = entrance.body.get("status", {}).get("conditions", ()) if entrance else ()
     yield from _unmet(addresses.gateway, entrance, conditions, ("Accepted", "Programmed"))
     parents = route.body.get("status", {}).get("parents", ()) if route else ()
-    ours = (entry for entry in parents if _names(entry["parentRef"], addresses.gateway))
-    yield from _unmet(addresses.route, route, next(ours, {}).get("conditions", ()), ("Accepted", "ResolvedRefs"))
+    ours: Json = next((entry for entry in parents if _names(entry["parentRef"], addresses.gateway)), {})
+    yield from _unmet(addresses.route, route, ours.get("conditions", ()), ("Accepted", "ResolvedRefs"))
 
 
 def _names(reference: Json, target: Target) -> bool:

@@ -24,6 +24,7 @@ from rayop.controllers.rayservice.work import Work
 from rayop.kube.meta import Condition
 
 _FAILED = ("DEPLOY_FAILED", "UNHEALTHY")
+_QUESTIONABLE = "QuestionableRayServiceSpec"
 
 
 def plan(snapshot: Snapshot) -> Plan:
@@ -81,7 +82,8 @@ def _plan_valid(snapshot: Snapshot) -> Plan:
     exposure = expose(snapshot, _front(snapshot, course, servings), work)
     roles = next_roles(snapshot, course, servings, exposure)
     _write_clusters(snapshot, course, current, work)
-    endpoints = count_endpoints(snapshot)
+    # Whoever waits for a new service to be ready reads the active cluster's name next.
+    endpoints = count_endpoints(snapshot) if roles.active or not conditions.is_initializing(snapshot) else 0
     current_conditions = [
         conditions.readiness(snapshot, endpoints, _unready_cause(roles, servings, exposure.unwritten)),
         *conditions.upgrade_conditions(snapshot, course, roles),
@@ -116,7 +118,8 @@ def _front(snapshot: Snapshot, course: Course, servings: Servings) -> Member | N
 
 def _write_clusters(snapshot: Snapshot, course: Course, current: Member | None, work: Work) -> None:
     work.batches += [clusters.adopt(member) for member in snapshot.members if not member.stamped]
-    if course is Course.ADVANCE and snapshot.pending is None:
+    # A cluster that is made again must not inherit the traffic of the one that was lost.
+    if course is Course.ADVANCE and snapshot.pending is None and not snapshot.stored_pending_weight:
         work.batches.append(clusters.create_pending(snapshot))
     if current and current.stamped and snapshot.pending_name in ("", current.name):
         clusters.edit_in_place(snapshot, current, work)
@@ -135,7 +138,7 @@ def _spec_findings(snapshot: Snapshot) -> Iterator[Finding]:
     if isinstance(config := snapshot.blueprint.serve_config, Problem):
         yield Finding("InvalidServeConfig", str(config))
     for warning in snapshot.blueprint.warnings:
-        yield Finding("QuestionableRayServiceSpec", str(warning))
+        yield Finding(_QUESTIONABLE, str(warning))
 
 
 def _attention(snapshot: Snapshot, work: Work, servings: Servings) -> Iterator[Condition]:
@@ -151,7 +154,9 @@ def _attention(snapshot: Snapshot, work: Work, servings: Servings) -> Iterator[C
             if app.status in _FAILED:
                 findings.append(Finding("ApplicationFailed", f"RayCluster {name}: {app.describe(key)}"))
     if findings:
-        yield condition(words.NEEDS_ATTENTION, True, findings[0].reason, summary(findings))
+        # A warning that someone has chosen to live with must not hide a failure.
+        reason = next((one.reason for one in findings if one.reason != _QUESTIONABLE), _QUESTIONABLE)
+        yield condition(words.NEEDS_ATTENTION, True, reason, summary(findings))
 
 
 def _course_events(snapshot: Snapshot, course: Course) -> Iterator[Event]:

@@ -36,13 +36,14 @@ def next_roles(snapshot: Snapshot, course: Course, servings: Servings, exposure:
     if course in (Course.KEEP, Course.ABANDONED):
         return roles
     if course is Course.START:
-        name = f"{snapshot.service.key.name}-{next(snapshot.context.suffixes('cluster'))}"
-        share = NOTHING if roles.active else WHOLE
-        return Roles(roles.active, name, pending_share=share, waiting_for=f"RayCluster {name} is being created")
+        return _start(snapshot, roles.active)
     if snapshot.incremental and snapshot.active and snapshot.pending:
         if course is Course.ADVANCE:
             return _shift_forward(snapshot, roles, snapshot.pending, servings, exposure)
-        return _shift_back(snapshot, roles, servings, exposure)
+        back = _shift_back(snapshot, roles, servings, exposure)
+        # A third spec's upgrade follows in the same write, so that nobody takes the rollback's end for its end.
+        follows = course is Course.RETREAT and not (back.pending or snapshot.active.fits)
+        return _start(snapshot, roles.active) if follows else back
     if course in (Course.RETREAT, Course.ABANDON):
         return Roles(roles.active, "")
     obstacle = None if course is Course.SWITCHED else pending_obstacle(snapshot, servings)
@@ -69,6 +70,17 @@ def pending_obstacle(snapshot: Snapshot, servings: Servings) -> str | None:
     return f"{subject}: {obstacle}" + (f"; {cause}" if cause and cause != obstacle else "")
 
 
+def _start(snapshot: Snapshot, active: str) -> Roles:
+    name = f"{snapshot.service.key.name}-{next(snapshot.context.suffixes('cluster'))}"
+    share = NOTHING if active else WHOLE
+    return Roles(active, name, pending_share=share, waiting_for=f"RayCluster {name} is being created")
+
+
+def _no_endpoint(snapshot: Snapshot, member: Member) -> str | None:
+    backend = backend_of(member.cluster)
+    return None if snapshot.endpoints.get(backend) else f"{scope_of(backend)} has no ready endpoint"
+
+
 def _shift_forward(snapshot: Snapshot, roles: Roles, pending: Member, servings: Servings, exposure: Exposure) -> Roles:
     newer, older = roles.pending_share, roles.active_share
     if unready := servings[pending.name].lost or servings[pending.name].behind:
@@ -77,15 +89,13 @@ def _shift_forward(snapshot: Snapshot, roles: Roles, pending: Member, servings: 
         return replace(roles, waiting_for=wait)
     if is_complete(newer, older):
         return Roles(pending.name, "", newer)
-    obstacle = pending_obstacle(snapshot, servings)
-    if obstacle is None and not snapshot.endpoints.get(backend_of(pending.cluster)):
-        obstacle = f"{scope_of(backend_of(pending.cluster))} has no ready endpoint"
+    obstacle = pending_obstacle(snapshot, servings) or _no_endpoint(snapshot, pending)
     moved = step(newer, older, snapshot.upgrade_options, snapshot.now, may_route=obstacle is None)
     return Roles(roles.active, roles.pending, moved.losing, moved.gaining, obstacle or "", moved.wake_at)
 
 
 def _shift_back(snapshot: Snapshot, roles: Roles, servings: Servings, exposure: Exposure) -> Roles:
-    """Neither cluster's health holds this up, since the pending one may be the reason for it."""
+    """The applications' health holds nothing up. Requests only stay where they are if nobody else could take them."""
     older, newer = roles.active_share, roles.pending_share
     if older.capacity == older.weight == 100 and newer.moved_at is None:  # It never had a request.
         return Roles(roles.active, "", older)
@@ -95,8 +105,10 @@ def _shift_back(snapshot: Snapshot, roles: Roles, servings: Servings, exposure: 
         return Roles(roles.active, "", older)
     if exposure.unaccepted and older.weight >= older.capacity:
         return replace(roles, waiting_for=exposure.unaccepted)
-    moved = step(older, newer, snapshot.upgrade_options, snapshot.now, may_route=True)
-    return Roles(roles.active, roles.pending, moved.gaining, moved.losing, wake_at=moved.wake_at)
+    older_down, newer_down = (_no_endpoint(snapshot, member) for member in snapshot.members)
+    obstacle = None if newer_down else older_down
+    moved = step(older, newer, snapshot.upgrade_options, snapshot.now, may_route=obstacle is None)
+    return Roles(roles.active, roles.pending, moved.gaining, moved.losing, obstacle or "", moved.wake_at)
 
 
 def _catching_up(servings: Servings) -> str | None:

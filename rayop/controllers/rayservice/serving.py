@@ -86,7 +86,7 @@ class _Visit:
     def _take_answer(self, name: str) -> bool:
         """Returns whether the submission under way is failing."""
         sent, cluster = self.exchange.sending, f"RayCluster {self.member.name}"
-        reading = sent and self.exchange.call(self.dashboard).reading(self.snapshot.context.readings, name)
+        reading = self.exchange.call(self.dashboard).reading(self.snapshot.context.readings, name) if sent else None
         if sent is None or reading is None:
             return False
         if reading.value is None:

@@ -94,6 +94,10 @@ class Snapshot:
         return self.stored.pending_service_status.ray_cluster_name
 
     @property
+    def stored_pending_weight(self) -> int:
+        return self.stored.pending_service_status.traffic_routed_percent or 0
+
+    @property
     def members(self) -> list[Member]:
         return [member for member in (self.active, self.pending) if member]
 

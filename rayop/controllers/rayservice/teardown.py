@@ -7,7 +7,7 @@ from rayop.controllers.conditions import condition
 from rayop.controllers.plan import Delete, Plan
 from rayop.controllers.rayservice import clusters, words
 from rayop.controllers.rayservice.snapshot import Snapshot
-from rayop.controllers.rayservice.status import status_of
+from rayop.controllers.rayservice.status import is_awaited, status_of
 from rayop.kube import kinds
 from rayop.kube.meta import Condition
 
@@ -40,8 +40,8 @@ def plan_suspension(snapshot: Snapshot) -> Plan:
     else:
         waiting = f"waiting for {min(left, default='its Services')} to be deleted"
         conditions = _suspending("SuspendInProgress", refusal or waiting)
-    done = conditions[-1].status == "True"
-    return Plan(removal.batches, status=status_of(snapshot, conditions), urgent=done)
+    status = status_of(snapshot, conditions)
+    return Plan(removal.batches, status=status, urgent=is_awaited(snapshot.stored, status))
 
 
 def _remove_children(snapshot: Snapshot) -> tuple[Convergence, list[str]]:

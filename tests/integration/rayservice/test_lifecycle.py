@@ -99,9 +99,10 @@ async def seen_by_kuberay(served):
 async def test_taking_over_from_kuberay_upgrades_only_on_a_real_difference(world):
     kube, operator = world.kube, await world.start_operator()
     names = ("same", "accepted", "edited", "resized", "suspended")
-    started = [
-        await Served.ready(world, rayservice(name, serveService={"spec": {"type": "NodePort"}})) for name in names
+    created = [
+        await Served.create(world, rayservice(one, serveService={"spec": {"type": "NodePort"}})) for one in names
     ]
+    started = [(served, active(await served.says("Ready"))) for served in created]
     (same, _), (accepted, _), (edited, _), (resized, _), (suspended, _) = started
     clusters = {served.name: cluster for served, cluster in started}
     for cluster in clusters.values():

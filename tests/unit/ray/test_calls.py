@@ -30,7 +30,7 @@ ANSWERS = {
         APPS,
         200,
         b'{"applications":{"a":{"status":"RUNNING","message":"","deployments":{"d":{"status":"HEALTHY"}}}}}',
-        serve.ServeDetails({"a": serve.Application("RUNNING", "", {"d": serve.Deployment("HEALTHY")})}),
+        serve.ServeDetails({"a": serve.Application("RUNNING", "", {"d": serve.Health("HEALTHY")})}),
     ),
     "a config": (PUT, 200, b"", Verdict()),
     "a bad config": (PUT, 400, b"ValidationError", Verdict("ValidationError")),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rayop.api.validation import serve_config
-from rayop.ray.serve import Application, Deployment
+from rayop.ray.serve import Application, Health
 from rayop.resources.gateway import http_route
 from rayop.resources.serve_services import stable_serve_service
 from rayop.resources.service_cluster import fingerprint, service_cluster
@@ -145,7 +145,7 @@ DESCRIPTIONS = {
     "no message": (Application("DEPLOYING"), "application a is DEPLOYING"),
     "a traceback": (Application("DEPLOY_FAILED", "Traceback:\n  x\nKeyError: 1\n"), "DEPLOY_FAILED: KeyError: 1"),
     "a deployment knows more": (
-        Application("UNHEALTHY", "see D", {"D": Deployment("UNHEALTHY", "no GPU")}),
+        Application("UNHEALTHY", "see D", {"D": Health("UNHEALTHY", "no GPU")}),
         ": no GPU",
     ),
 }

@@ -47,6 +47,10 @@ def abandoned(generation):
     return {"conditions": [stored("UpgradeInProgress", "False", "UpgradeTimeout", generation=generation)]}
 
 
+def routed(percent):
+    return {"pendingServiceStatus": {"targetCapacity": percent, "trafficRoutedPercent": percent}}
+
+
 def selecting(one):
     return child(stable_serve_service(service(V1), one))
 
@@ -70,9 +74,15 @@ COURSES = {
     "it is reverted": (snapshot(V1, ON_V1, ON_V2), Course.RETREAT),
     "it is reverted before the cluster is made": (snapshot(V1, ON_V1, NEW), Course.RETREAT),
     "it is reverted after the switch": (snapshot(V1, ON_V1, ON_V2, children=selecting(ON_V2)), Course.SWITCHED),
+    "a group's removal is reverted": (
+        snapshot(with_group(1), cluster(OLD, with_group(1)), cluster(NEW, V1)),
+        Course.RETREAT,
+    ),
+    "a group is appended meanwhile": (snapshot(with_group(1), cluster(OLD, V2), cluster(NEW, V1)), Course.ADVANCE),
     "a third spec": (snapshot(V3, ON_V1, ON_V2), Course.START),
     "a third spec rolls traffic back first": (snapshot(STEPPED[2], *ON_STEPPED), Course.RETREAT),
     "with nothing to roll back to": (snapshot(STEPPED[2], OLD, ON_STEPPED[1]), Course.START),
+    "but one that takes requests stays": (snapshot(STEPPED[2], OLD, ON_STEPPED[1], status=routed(50)), Course.SWITCHED),
     "a timeout is never early": (snapshot(TIMED, ON_V1, ON_V2, status=upgrading(60)), Course.ADVANCE),
     "a timeout has passed": (snapshot(TIMED, ON_V1, ON_V2, status=upgrading(61)), Course.ABANDON),
     "an abandoned upgrade stays so": (snapshot(TIMED, ON_V1, status=abandoned(2)), Course.ABANDONED),
@@ -179,6 +189,41 @@ def test_losing_the_active_cluster_ends_a_rollback_with_a_warning():
     planned = plan(snapshot(STEPPED[0], OLD, ON_STEPPED[1], status=rolling_back))
     assert [event.reason for event in planned.events] == ["RollbackImpossible"]
     assert find(planned.status.conditions, "RollbackInProgress") is None
+
+
+def test_the_survivor_of_a_rollback_becomes_active_and_is_not_retired():
+    planned = plan(snapshot(STEPPED[0], OLD, ON_STEPPED[1], status=routed(50)))
+    role = planned.status.active_service_status
+    assert (role.ray_cluster_name, role.target_capacity, role.traffic_routed_percent) == (NEW, 100, 100)
+    assert steps(planned, "RayCluster") == []
+
+
+@pytest.mark.parametrize(("percent", "actions"), [(50, []), (0, ["Create"])])
+def test_a_lost_pending_cluster_is_made_again_only_once_its_share_is_taken_back(percent, actions):
+    planned = plan(snapshot(STEPPED[1], ON_STEPPED[0], NEW, status=routed(percent)))
+    assert [step.action for step in steps(planned, "RayCluster")] == actions
+    assert planned.status.pending_service_status.traffic_routed_percent == 0
+
+
+def test_a_third_specs_upgrade_starts_in_the_write_that_ends_the_rollback():
+    status = plan(snapshot(STEPPED[2], *ON_STEPPED, status=upgrading(59))).status
+    upgrade = find(status.conditions, "UpgradeInProgress")
+    assert status.pending_service_status.ray_cluster_name not in ("", NEW)
+    assert (upgrade.status, upgrade.last_transition_time) == ("True", NOW)
+    assert find(status.conditions, "RollbackInProgress") is None
+
+
+@pytest.mark.parametrize(("active", "pending", "ready"), [(None, ON_V2, "False"), (ON_V2, None, "True")])
+def test_a_new_service_is_not_ready_before_it_names_its_active_cluster(active, pending, ready):
+    children = selecting(ON_V2)
+    planned = plan(snapshot(V2, active, pending, children=children, endpoints={at: {"pod"} for at in children}))
+    assert find(planned.status.conditions, "Ready").status == ready
+
+
+def test_each_stage_of_a_suspension_is_written_at_once():
+    requested = {"conditions": [stored("Suspending", "True", "SuspendRequested")]}
+    planned = plan(snapshot(version(1, suspend=True), status=requested, retired=[ON_V1]))
+    assert (find(planned.status.conditions, "Suspending").reason, planned.urgent) == ("SuspendInProgress", True)
 
 
 @pytest.mark.parametrize("custom", [{"metadata": "text"}, {"metadata": {"name": "app-head-svc"}}])

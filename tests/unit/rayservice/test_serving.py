@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from rayop.controllers.conditions import find
 from rayop.controllers.plan import Context, Sighting
 from rayop.controllers.rayservice.plan import plan
-from rayop.ray.calls import Verdict
+from rayop.ray.calls import CallFailed, Verdict
 from rayop.ray.poller import repeat_delay
 from rayop.ray.serve import Application, ServeDetails
 from rayop.resources.serve_secret import SUBMITTING, serve_secret
@@ -109,6 +110,35 @@ def test_an_outgoing_cluster_whose_config_is_unknown_is_never_given_its_successo
     seen = snapshot(version(2, serveConfigV2=serve_config("2")), ON_V1, ON_V2, pods={NEW: []})
     planned = plan(answered(seen, {"applications": EMPTY}))
     assert ([event.reason for event in planned.events], submitted(planned)) == (["ServeConfigUnavailable"], [])
+
+
+QUOTES = {
+    "a URL's password": ("no https://me:hunter2@example.com/a.zip", "no https://example.com/a.zip"),
+    "a signed URL": ("no 'https://example.com/a.zip?X-Sig=hunter2&b=c' here", "no 'https://example.com/a.zip' here"),
+    "Pydantic's input": ("bad [type=int, input_value={'key': 'hunter2'}, input_type=dict]", "bad [type=int]"),
+    "nothing of the kind": ("is it me@example.com? See https://example.com/@a",) * 2,
+}
+
+
+@pytest.mark.parametrize(("said", "kept"), QUOTES.values(), ids=list(QUOTES))
+def test_credentials_that_ray_quotes_are_dropped(said, kept):
+    calls = plan(serving("1", {})).calls
+    health = {"status": "DEPLOY_FAILED", "message": said}
+    answer = json.dumps({"applications": {"app": {**health, "deployments": {"one": health}}}})
+    app = calls[f"{OLD} applications"].decode(200, answer.encode()).applications["app"]
+    put = calls[f"{OLD} submission"]
+    with pytest.raises(CallFailed) as failure:
+        put.decode(500, said.encode())
+    assert app.message == app.deployments["one"].message == put.decode(400, said.encode()).refusal == kept
+    assert str(failure.value) == f"HTTP 500: {kept}"
+
+
+def test_a_standing_warning_does_not_hide_a_failed_application():
+    text = serve_config(http_options={"port": 9000})
+    failed = ServeDetails({"app": Application("DEPLOY_FAILED")})
+    planned = plan(answered(serving(text, child(serve_secret(ON_V1, text))), {"applications": failed}))
+    attention = find(planned.status.conditions, "NeedsAttention")
+    assert (attention.reason, "http_options.port" in attention.message) == ("ApplicationFailed", True)
 
 
 def selected(planned):

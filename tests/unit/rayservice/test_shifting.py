@@ -1,4 +1,4 @@
-"""The arithmetic of an incremental upgrade."""
+"""The steps of an incremental upgrade or rollback."""
 
 from datetime import timedelta
 
@@ -7,8 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayop.api.rayservice import ClusterUpgradeOptions
+from rayop.controllers.rayservice.course import Course
+from rayop.controllers.rayservice.exchange import Exchange
+from rayop.controllers.rayservice.exposure import Exposure
+from rayop.controllers.rayservice.roles import next_roles
+from rayop.controllers.rayservice.serving import Serving
 from rayop.controllers.rayservice.shifting import NOTHING, WHOLE, Share, is_complete, step
-from tests.support.rayservice_snapshots import NOW, ago
+from rayop.controllers.rayservice.snapshot import backend_of
+from tests.support.rayservice_snapshots import NEW, NOW, OLD, ago, cluster, snapshot, version
+from tests.support.rayservices import incremental
 
 OPTIONS = ClusterUpgradeOptions("class", step_size_percent=20, interval_seconds=10, max_surge_percent=30)
 
@@ -49,3 +56,22 @@ def test_it_ends_and_stays_within_bounds_however_often_it_turns_round(surge, siz
         assert losing.weight <= losing.capacity
         assert gaining.capacity + losing.capacity <= 100 + surge
     assert (gaining[:2], losing[:2]) == ((100, 100), (0, 0))
+
+
+# The clusters that have a ready endpoint, and the old one's weight and the wait that follow.
+ROLLBACKS = {
+    "both can take requests": ({OLD, NEW}, 100, ""),
+    "the new one is down": ({OLD}, 100, ""),
+    "both are down": (set(), 100, ""),
+    "only the new one can": ({NEW}, 50, "Service app-old-serve-svc has no ready endpoint"),
+}
+
+
+@pytest.mark.parametrize(("up", "weight", "wait"), ROLLBACKS.values(), ids=list(ROLLBACKS))
+def test_a_rollback_leaves_requests_with_the_only_cluster_that_answers(up, weight, wait):
+    clusters = cluster(OLD, version(1, incremental)), cluster(NEW, version(2, incremental))
+    halfway = {"pendingServiceStatus": {"targetCapacity": 50, "trafficRoutedPercent": 50}}
+    endpoints = {backend_of(one): {"pod"} for one in clusters if one.key.name in up}
+    seen = snapshot(version(1, incremental), *clusters, status=halfway, endpoints=endpoints)
+    roles = next_roles(seen, Course.RETREAT, dict.fromkeys((OLD, NEW), Serving(Exchange())), Exposure())
+    assert (roles.active_share.weight, roles.waiting_for) == (weight, wait)
