@@ -66,8 +66,11 @@ class StatusWriter:
         self._expectations.expect(meta.key, target, expectation)
         try:
             answer = await write
-        except ApiError:
-            self._expectations.release(meta.key, target)
+        except ApiError as error:
+            if error.unclear:  # If it was applied, the cached object must not be acted on.
+                self._expectations.doubt(meta.key, target, anyio.current_time())
+            else:
+                self._expectations.release(meta.key, target)
             raise
         if answer["metadata"]["resourceVersion"] == version:  # Nothing changed, so no event will come.
             self._expectations.release(meta.key, target)

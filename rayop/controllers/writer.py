@@ -16,6 +16,7 @@ from rayop.kube.meta import Key, Target
 from rayop.kube.objects import Object
 
 CREATE_PAUSES = (0.05, 0.5)  # Between the attempts at a create that may or may not have been applied.
+ASK_AGAIN = 2.0
 
 
 class Outcome(Enum):
@@ -55,17 +56,25 @@ class Writer:
                     return await self._delete(step)
                 case Fetch():
                     return await self._look(step)
-        except ApiError:
-            # Repeating an update or a delete is harmless. A create that may have happened must still be awaited.
-            if not isinstance(step, Create):
+        except ApiError as error:
+            # A delete that may have happened is looked up first: a new plan could choose another pod as the surplus.
+            if isinstance(step, Delete) and error.unclear:
+                self._expectations.doubt(self._owner, step.target, anyio.current_time())
+            # Repeating an update is harmless. A create that may have happened must still be awaited.
+            elif not isinstance(step, Create):
                 self.withdraw(step)
             raise
 
     async def review(self, target: Target, expectation: Expectation) -> None:
-        """An overdue create is given up only if the server lacks it too. Otherwise the cache is merely slow."""
+        """An overdue write is given up only if the server lacks it too. Otherwise the cache is merely slow."""
+        expectation.due = anyio.current_time() + ASK_AGAIN  # Should the server not answer.
+        found = await self._get(target)
         expectation.due = anyio.current_time() + TIMEOUT
-        found = await self._get(target) if expectation.is_create else None
-        if found is None or not found.metadata.controlled_by(self._memory.uid):
+        if expectation.is_create:
+            applied = found is not None and found.metadata.controlled_by(self._memory.uid)
+        else:
+            applied = found is None or expectation.met_by(found.uid, found.resource_version, found.terminating)
+        if not applied:
             self._expectations.release(self._owner, target)
 
     async def _create(self, step: Create) -> Outcome:

@@ -52,6 +52,11 @@ class Expectations:
         if self.awaits(owner, target):
             self._by_owner[owner][target].confirmed = True
 
+    def doubt(self, owner: Key, target: Target, now: float) -> None:
+        """The write may or may not have been applied, so it is overdue at once."""
+        if self.awaits(owner, target):
+            self._by_owner[owner][target].due = now
+
     def hasten(self, resource: Resource, now: float) -> set[Key]:
         """After a list, no event comes for what was made and deleted before it. Returns the owners that must check."""
         owners = set()

@@ -14,7 +14,7 @@ from sandbox.operator_process import OperatorProcess
 from sandbox.proxy import WRITES, Fault, open_proxy
 from tests.faults.invariants import STRANGER, Replay, end_state
 from tests.faults.schedules import Schedule
-from tests.faults.stories import LIFE_CYCLES
+from tests.faults.stories import LIFE_CYCLES, UNCOUNTED
 from tests.faults.user import PATIENCE, User
 from tests.faults.witness import Witness, schedule_of
 from tests.support.waiting import eventually
@@ -85,8 +85,10 @@ class Rig:
                 await eventually(lambda: all(self._ended_as(run, baseline) for run in self.runs.values()), 30)
         for name, run in self.runs.items():
             replay, model = Replay(self.witness.history(name)), baseline and baseline[run.schedule.story]
-            run.counts, run.end = replay.counts, end_state(self.witness, name)
-            run.problems += replay.violations
+            uncounted = UNCOUNTED.get(run.schedule.story)
+            run.counts = Counter({key: count for key, count in replay.counts.items() if key[1] != uncounted})
+            run.end = end_state(self.witness, name)
+            run.problems += replay.violations + run.user.complaints
             twice = [host for host, head in run.user.dashboards().items() if len(head.submissions) > 1]
             run.problems += [f"an attempt was submitted twice: {host}" for host in twice]
             if model:
@@ -211,10 +213,11 @@ def _differences(what, found, wanted):
 
 
 @asynccontextmanager
-async def open_rig(world, kubeconfig=None):
+async def open_rig(world):
     """With no operator yet."""
     world.kubelet.bind = True  # So that pods take time to go, and appear in EndpointSlices.
-    async with open_proxy(kubeconfig or world.operator_kubeconfig) as proxy, anyio.create_task_group() as tasks:
+    world.ray.new_application_status = "DEPLOYING"
+    async with open_proxy(world.operator_kubeconfig) as proxy, anyio.create_task_group() as tasks:
         witness = Witness(world.kube)
         await tasks.start(witness.run)
         yield Rig(world, proxy, witness, tasks)

@@ -116,8 +116,22 @@ async def cron_job(user):
     await _succeed(user)
 
 
+def _finish_deploying(user, first_seen):
+    """Only once the operator has seen that they are not running, so that it had the chance to switch too early."""
+    for host, head in user.dashboards().items():
+        deploying = head.applications.get("app", {}).get("status") == "DEPLOYING"
+        if deploying and head.requests > first_seen.setdefault(host, head.requests):
+            selector = user.all("Service").get(f"{user.name}-serve-svc", {}).get("spec", {}).get("selector", {})
+            if host.startswith(f"{selector.get('ray.io/cluster')}-head-svc."):
+                user.complaints.append(f"requests were sent to a cluster that was still deploying: {host}")
+            head.set_application("app", "RUNNING")
+
+
 async def _serves(user, version, ray_version):
+    first_seen = {}
+
     def serving():
+        _finish_deploying(user, first_seen)
         name = active(user.obj)
         current = user.all("RayCluster")[name]["spec"]["rayVersion"] == ray_version and not pending(user.obj)
         return current and versions(user.dashboard(name))[-1] == version and len(user.all("RayCluster")) == 1
@@ -197,5 +211,7 @@ async def service_edits(user):
 
 
 LIFE_CYCLES = (cluster, cluster_reborn, job_retried, job_with_submitter, job_with_sidecar, cron_job, service)
+# A doomed cluster may or may not replace its head before its RayJob deletes it, with faults or without.
+UNCOUNTED = {job_retried: "Pod headgroup"}
 # How much of these the operator sees depends on its pace, so their counts have no one right value.
 RANDOM_EDITS = (cluster_edits, job_edits, service_edits)

@@ -39,7 +39,11 @@ async def check(world, baseline, chosen, spells=(), env=None):
         await rig.play(chosen, spells)
         problems = await rig.judge(baseline)
     met = sum((run.met for run in rig.runs.values()), Counter())
-    print(f"{len(chosen)} schedules, {len(problems)} problems, {rig.kills} restarts, faults met: {dict(met)}")
+    print(
+        f"{len(chosen)} schedules, {len(problems)} problems, {rig.kills} restarts, faults met: {dict(met)}",
+        *problems,
+        sep="\n",
+    )
     assert not problems, "\n".join(problems)
     assert met
 

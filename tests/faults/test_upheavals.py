@@ -35,8 +35,7 @@ async def test_a_namespace_deleted_in_mid_flight_is_not_held_up(world, kubeconfi
     kube = world.kube
     # It keeps the namespace for the fixture to remove.
     anchor = {"name": "anchor", "finalizers": ["test.rayop.io/anchor"]}
-    pod = {"containers": [{"name": "anchor", "image": "anchor"}]}
-    await kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": anchor, "spec": pod})
+    await kube.create(raycluster("anchor", suspend=True) | {"metadata": anchor})
     await world.start_operator(kubeconfig=kubeconfig)  # Its usual rights would go with the namespace.
     with_finalizers = [
         raycluster("redis", 2, gcsFaultToleranceOptions={"redisAddress": "redis:6379"}),

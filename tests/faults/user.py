@@ -16,6 +16,7 @@ class User:
         self.world, self.witness, self.name = world, witness, name
         self.random = random.Random(seed)
         self.kind = ""
+        self.complaints = []
 
     @property
     def obj(self):

@@ -5,7 +5,7 @@
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [ray.io]
   resources: [rayservices, raycronjobs]
-  verbs: [list, watch, patch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [ray.io]
   resources: [rayclusters/status, rayjobs/status, rayservices/status, raycronjobs/status]
   verbs: [update]

@@ -39,7 +39,7 @@ def needed():
         rights([informer.resource for informer in caches.informers], "list watch"),
         # rayop never deletes a claim, but where owner references are policed, changing a claim's needs that right.
         rights(made, "get create patch delete"),
-        rights(ray_kinds, "patch"),
+        rights(ray_kinds, "get patch"),  # A status write whose fate is unclear is looked up.
         rights(ray_kinds, "update", "/status"),
         rights([kinds.EVENT], "create patch"),
         rights(ray_kinds, "update", "/finalizers"),  # Read by admission only, for blockOwnerDeletion.

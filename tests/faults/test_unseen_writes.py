@@ -1,0 +1,73 @@
+"""Writes that were applied and that the cache has yet to show, at moments too exact for seeded schedules."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rayop.api.labels import REPLICA_INDEX
+from sandbox.pod_states import READY, UNREADY
+from sandbox.proxy import Fault
+from tests.faults.rig import open_rig
+from tests.support.manifests import raycluster, worker_group
+from tests.support.rayjobs import rayjob
+from tests.support.waiting import eventually
+
+FAULTS = {"the answer is lost": Fault("lose_answer", None, None, 1), "the cache lags past the timeout": None}
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=list(FAULTS))
+async def test_scaling_down_by_one_deletes_one_worker(world, fault):
+    """The cache shows a deleted worker recovering before it shows it gone, so another looks like the surplus."""
+    kube = world.kube
+    async with open_rig(world) as rig:
+        proxy, doomed = rig.proxy, set()
+
+        async def recover_first(request, _):
+            if not request.matches("delete", "pods"):
+                return None
+            doomed.add(request.path)
+            if proxy.count("delete", "pods") == 1:
+                await world.kubelet.set(kube.key(first), READY)
+                await kube.wait("Pod", first, lambda pod: pod["status"]["containerStatuses"][0]["ready"])
+                proxy.stall_watches("pods")
+            return fault
+
+        proxy.intercept = recover_first
+        await rig.start_operator()
+        await kube.create(raycluster("two", 2))
+        await kube.wait_condition("RayCluster", "two")
+        first, second = [(await kube.list("Pod", {REPLICA_INDEX: n}))[0]["metadata"]["name"] for n in "01"]
+        await world.kubelet.set(kube.key(first), UNREADY)
+        await kube.wait_condition("RayCluster", "two", status="False")
+
+        await kube.patch("RayCluster", "two", {"spec": {"workerGroupSpecs": [worker_group(replicas=1)]}})
+        await eventually(lambda: proxy.count("get", "pods") or len(doomed) > 1)
+        proxy.cut_watches("pods")
+        await kube.wait_gone("Pod", first)
+        await kube.wait_condition("RayCluster", "two")
+        assert [pod["metadata"]["name"] for pod in await kube.pods("two", "worker")] == [second]
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=list(FAULTS))
+async def test_a_tick_whose_job_is_gone_does_not_run_again(world, fault):
+    kube = world.kube
+    async with open_rig(world) as rig:
+        proxy = rig.proxy
+
+        async def hide_the_record(request, _):
+            if not (request.matches("update", "raycronjobs/status") and proxy.count("create", "rayjobs")):
+                return None
+            proxy.stall_watches("raycronjobs")
+            return fault
+
+        proxy.intercept = hide_the_record
+        spec = {"schedule": "@every 100h", "jobTemplate": rayjob("tick")["spec"]}
+        await kube.create({"apiVersion": "ray.io/v1", "kind": "RayCronJob", "metadata": {"name": "tick"}, "spec": spec})
+        last = f"{datetime.now(UTC) - timedelta(hours=101):%Y-%m-%dT%H:%M:%SZ}"
+        await kube.patch("RayCronJob", "tick", {"status": {"lastScheduleTime": last}}, "status")
+        await rig.start_operator()
+        await kube.wait("RayCronJob", "tick", lambda cron: cron["status"]["lastScheduleTime"] != last)
+        [job] = await kube.list("RayJob")
+        await kube.delete("RayJob", job["metadata"]["name"])
+        await eventually(lambda: proxy.count("get", "raycronjobs") > 1 or proxy.count("create", "rayjobs") > 1, 15)
+        assert proxy.count("create", "rayjobs") == 1
