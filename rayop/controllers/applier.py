@@ -12,13 +12,13 @@ from rayop.api.base import Custom
 from rayop.controllers.memory import Memory
 from rayop.controllers.plan import Batch, Event, Failure, Fault, Plan
 from rayop.controllers.progress import STALL_SECONDS, Progress
-from rayop.controllers.status import OWN_WRITE, StatusWriter
+from rayop.controllers.status import StatusWriter
 from rayop.controllers.writer import Outcome, Writer
 from rayop.expectations import TIMEOUT, Expectations
 from rayop.kube.client import Client
 from rayop.kube.errors import ApiError
 from rayop.kube.events import Recorder
-from rayop.kube.meta import Json, Resource
+from rayop.kube.meta import Json, Resource, Target
 from rayop.queue.fair import FairSlots
 
 log = structlog.get_logger()
@@ -61,14 +61,15 @@ class Applier:
         self._expectations = expectations
         self._status = StatusWriter(writers.client, expectations, resource)
 
-    async def review_overdue(self, obj: Custom[Any, Any], memory: Memory) -> None:
+    async def review_overdue(
+        self, obj: Custom[Any, Any], memory: Memory, cached_version: Callable[[Target], str | None]
+    ) -> None:
         writer = Writer(self._writers.client, self._expectations, obj.key, memory)
-        unseen_own_write = OWN_WRITE, obj.resource_version
         for target, expectation in self._expectations.overdue(obj.key, anyio.current_time()).items():
             if expectation.scope in memory.busy_scopes:  # Its write may not even have been sent.
                 expectation.due = anyio.current_time() + TIMEOUT
-            elif expectation.stale_version and (expectation.scope, expectation.stale_version) != unseen_own_write:
-                # No event may be to come: the updated child may be one that no watch shows.
+            elif expectation.stale_version and expectation.stale_version != cached_version(target):
+                # The cache has moved on already, or does not hold this object, so there may be no event to wait for.
                 self._expectations.release(obj.key, target)
             elif self._expectations.awaits(obj.key, target):
                 await writer.review(target, expectation)

@@ -75,6 +75,11 @@ class Caches:
         owned = {Target(kind, obj.key): obj for kind, index in self._by_owner.items() for obj in index[uid]}
         return owned | {target: obj for target in named if (obj := self.child(target))}
 
+    def version_of(self, target: Target) -> str | None:
+        informer = next(informer for informer in self.informers if informer.resource == target.resource)
+        cached: Cached | None = informer.store.get(target.key)
+        return cached.resource_version if cached else None
+
     def serves(self, resource: Resource) -> bool:
         return self.children[resource].served
 

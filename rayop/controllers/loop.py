@@ -161,7 +161,7 @@ class Controller(Generic[Obj]):
 
     async def _reconcile(self, obj: Obj, give_way: Callable[[], None]) -> Result:
         memory = self._memories.setdefault(obj.key, Memory(obj.uid, obj.metadata.generation))
-        await self._applier.review_overdue(obj, memory)
+        await self._applier.review_overdue(obj, memory, self._caches.version_of)
         if self._store.get(obj.key) is not obj:  # It changed during the review.
             self._queue.add(obj.key)
             return "requeue_after"

@@ -57,11 +57,11 @@ class Writer:
                 case Fetch():
                     return await self._look(step)
         except ApiError as error:
-            # A delete that may have happened is looked up first: a new plan could choose another pod as the surplus.
-            if isinstance(step, Delete) and error.unclear:
+            if isinstance(step, Create):  # One that may have happened must still be awaited.
+                raise
+            if error.unclear:  # Look it up first: a plan made from the old picture could harm something else.
                 self._expectations.doubt(self._owner, step.target, anyio.current_time())
-            # Repeating an update is harmless. A create that may have happened must still be awaited.
-            elif not isinstance(step, Create):
+            else:
                 self.withdraw(step)
             raise
 

@@ -1,5 +1,6 @@
 """Writes that were applied and that the cache has yet to show, at moments too exact for seeded schedules."""
 
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from sandbox.proxy import Fault
 from tests.faults.rig import open_rig
 from tests.support.manifests import raycluster, worker_group
 from tests.support.rayjobs import rayjob
+from tests.support.rayservices import Served, rayservice
 from tests.support.waiting import eventually
 
 FAULTS = {"the answer is lost": Fault("lose_answer", None, None, 1), "the cache lags past the timeout": None}
@@ -71,3 +73,36 @@ async def test_a_tick_whose_job_is_gone_does_not_run_again(world, fault):
         await kube.delete("RayJob", job["metadata"]["name"])
         await eventually(lambda: proxy.count("get", "raycronjobs") > 1 or proxy.count("create", "rayjobs") > 1, 15)
         assert proxy.count("create", "rayjobs") == 1
+
+
+async def test_a_reverted_upgrade_keeps_the_cluster_that_may_have_the_requests(world):
+    async with open_rig(world) as rig:
+        proxy, world.ray.new_application_status = rig.proxy, "RUNNING"
+
+        async def hide_the_switch(request, _):
+            if not (request.verb == "patch" and request.path.endswith("-serve-svc")):
+                return None
+            unseen.enter_context(proxy.hold_watches("services"))
+            return FAULTS["the answer is lost"]
+
+        async def switched():
+            return await served.selected() == new
+
+        async def looked_up_or_deleted():
+            looks = [one for one in proxy.requests if one.verb == "get" and one.path.endswith("-serve-svc")]
+            return len(looks) > 2 or new not in await served.clusters()
+
+        proxy.intercept = hide_the_switch
+        await rig.start_operator()
+        manifest = rayservice("back", 0, rayClusterDeletionDelaySeconds=0)
+        served, old = await Served.ready(world, manifest)
+        with ExitStack() as unseen:
+            new = await served.upgrade()
+            await eventually(switched)
+            await served.set({"rayVersion": manifest["spec"]["rayClusterConfig"]["rayVersion"]})
+            await served.switched_to(old)
+            await eventually(looked_up_or_deleted)
+            assert new in await served.clusters()
+            proxy.intercept = None
+        await world.kube.wait_gone("RayCluster", new)
+        assert await served.selected() == old

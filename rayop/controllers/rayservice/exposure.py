@@ -61,6 +61,12 @@ def clusters_with_traffic(snapshot: Snapshot) -> set[str]:
     return {one.key.name for one in snapshot.clusters if one.key.name in served or backend_of(one).key.name in routed}
 
 
+def traffic_may_have_moved(snapshot: Snapshot) -> bool:
+    """By a write that the cache has yet to show."""
+    carriers = snapshot.addresses.serve, snapshot.addresses.route
+    return any(scope_of(target) in snapshot.context.unsettled for target in carriers)
+
+
 def count_endpoints(snapshot: Snapshot) -> int:
     """A cluster's own serve Service counts only when there is a route that could lead to it."""
     routed = (snapshot.incremental and snapshot.active) or snapshot.child(snapshot.addresses.route)

@@ -12,7 +12,7 @@ from rayop.controllers.findings import Finding, news, summary
 from rayop.controllers.plan import Event, Plan, earliest
 from rayop.controllers.rayservice import clusters, conditions, teardown, words
 from rayop.controllers.rayservice.course import Course, course_of, current_member, upgrade_deadline
-from rayop.controllers.rayservice.exposure import clusters_with_traffic, count_endpoints, expose
+from rayop.controllers.rayservice.exposure import clusters_with_traffic, count_endpoints, expose, traffic_may_have_moved
 from rayop.controllers.rayservice.head_label import label_head
 from rayop.controllers.rayservice.member import Member
 from rayop.controllers.rayservice.roles import Roles, Servings, as_they_are, next_roles, pending_obstacle
@@ -124,7 +124,8 @@ def _write_clusters(snapshot: Snapshot, course: Course, current: Member | None, 
     if current and current.stamped and snapshot.pending_name in ("", current.name):
         clusters.edit_in_place(snapshot, current, work)
     named = {snapshot.stored.active_service_status.ray_cluster_name, snapshot.pending_name}
-    clusters.retire(snapshot, named | (clusters_with_traffic(snapshot) if snapshot.active else set()), work)
+    if not traffic_may_have_moved(snapshot):
+        clusters.retire(snapshot, named | (clusters_with_traffic(snapshot) if snapshot.active else set()), work)
 
 
 def _unready_cause(roles: Roles, servings: Servings, unwritten: str | None) -> str:
