@@ -240,7 +240,7 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 100m
+              cpu: 500m
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false

@@ -78,7 +78,7 @@ service:
 # The pods
 resources: # docs/install.md has the measurements. There is no CPU limit, since throttling delays the lease's renewal.
   requests:
-    cpu: 100m
+    # cpu is 500m unless you give a request or a limit.
     memory: 128Mi
   limits:
     memory: 512Mi

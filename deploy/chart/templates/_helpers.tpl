@@ -44,6 +44,15 @@ kind: Configuration
 {{ omit .Values.configuration "enabled" | toYaml }}
 {{- end }}
 
+{{/* A CPU request among the values would outlast a lower limit, such as KubeRay's, and make the pod invalid. */}}
+{{- define "rayop.resources" -}}
+{{- $resources := .Values.resources | default dict | deepCopy }}
+{{- if not ($resources.limits).cpu }}
+{{- $resources = merge $resources (dict "requests" (dict "cpu" "500m")) }}
+{{- end }}
+{{- toYaml $resources }}
+{{- end }}
+
 {{- define "rayop.args" -}}
 - run
 {{- $gates := list }}

@@ -85,6 +85,19 @@ def test_the_configuration_is_read_and_a_change_rolls_the_pods(tmp_path):
     assert (settings.head_sidecar_containers, warnings) == ((SIDECAR,), [])
 
 
+CPU_REQUESTS = {
+    "the default outlasts other changes": ({"limits": {"memory": "1Gi"}}, "500m"),
+    "a request is kept": ({"requests": {"cpu": 2}}, 2),
+    "KubeRay's limit gets no request above it": ({"limits": {"cpu": "100m"}}, None),
+}
+
+
+@pytest.mark.parametrize(("resources", "cpu"), CPU_REQUESTS.values(), ids=list(CPU_REQUESTS))
+def test_cpu_request(resources, cpu):
+    [container] = pod_of(by_kind({"resources": resources}))["spec"]["containers"]
+    assert container["resources"]["requests"].get("cpu") == cpu
+
+
 REFUSED = {
     "replicas with no election": ({"leaderElectionEnabled": False}, "set replicas to 1"),
     "KubeRay's image": ({"image": {"repository": "quay.io/kuberay/operator"}}, "image.repository"),
