@@ -12,6 +12,8 @@ _OUTCOME = ("state", "readyWorkerReplicas", "desiredWorkerReplicas", "jobDeploym
 def role(kind, body):
     """What an object is, without the random parts of its name."""
     labels = body["metadata"].get("labels", {})
+    if kind == "Service" and labels.get("ray.io/originated-from-crd") == "RayJob":
+        return "Service of a RayJob"
     return f"{kind} {labels.get('ray.io/group', '')}".strip()
 
 
@@ -19,13 +21,18 @@ def is_stranger(body):
     return STRANGER in body["metadata"].get("labels", {})
 
 
-def end_state(witness, schedule):
+def end_state(witness, schedule, ignored):
+    """A pod that is terminating counts as gone: finishing that is Kubernetes' work."""
     return Counter(
         (role(kind, body), *_summary(kind, body.get("status", {})))
         for kind in KINDS
         for body in witness.present(schedule, kind).values()
-        if not is_stranger(body)
+        if not (is_stranger(body) or role(kind, body) in ignored or (kind == "Pod" and _is_leaving(body)))
     )
+
+
+def _is_leaving(body):
+    return "deletionTimestamp" in body["metadata"]
 
 
 def _summary(kind, status):
@@ -48,7 +55,8 @@ class Replay:
             before = self._alive[kind].pop(obj.uid, None)
             if not gone:
                 self._alive[kind][obj.uid] = obj
-            self._count(kind, obj, new=before is None, gone=gone)
+            leaves = (gone or obj.terminating) and not (before and before.terminating)
+            self._count(kind, obj, new=before is None, gone=leaves)
             if check := getattr(self, f"_check_{kind.lower()}", None):
                 self.violations += check(before, obj, gone)
 

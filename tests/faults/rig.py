@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from rayop.kube.client import path
 from rayop.kube.errors import ApiError
 from rayop.kube.kinds import POD
 from sandbox.operator_process import OperatorProcess
 from sandbox.proxy import WRITES, Fault, open_proxy
 from tests.faults.invariants import STRANGER, Replay, end_state
 from tests.faults.schedules import Schedule
-from tests.faults.stories import LIFE_CYCLES, UNCOUNTED
+from tests.faults.stories import LIFE_CYCLES, UNCOMPARED
 from tests.faults.user import PATIENCE, User
 from tests.faults.witness import Witness, schedule_of
 from tests.support.waiting import eventually
@@ -36,6 +37,10 @@ class Run:
     problems: list[str] = field(default_factory=list)
     counts: Counter | None = None
     end: Counter | None = None
+
+    @property
+    def ignored(self):
+        return UNCOMPARED.get(self.schedule.story, ())
 
 
 class Rig:
@@ -85,9 +90,8 @@ class Rig:
                 await eventually(lambda: all(self._ended_as(run, baseline) for run in self.runs.values()), 30)
         for name, run in self.runs.items():
             replay, model = Replay(self.witness.history(name)), baseline and baseline[run.schedule.story]
-            uncounted = UNCOUNTED.get(run.schedule.story)
-            run.counts = Counter({key: count for key, count in replay.counts.items() if key[1] != uncounted})
-            run.end = end_state(self.witness, name)
+            run.counts = Counter({key: count for key, count in replay.counts.items() if key[1] not in run.ignored})
+            run.end = end_state(self.witness, name, run.ignored)
             run.problems += replay.violations + run.user.complaints
             twice = [host for host, head in run.user.dashboards().items() if len(head.submissions) > 1]
             run.problems += [f"an attempt was submitted twice: {host}" for host in twice]
@@ -97,8 +101,19 @@ class Rig:
                 run.problems += _differences("counts", run.counts, model.counts)
         return [f"{name} {run.schedule}: {problem}" for name, run in self.runs.items() for problem in run.problems]
 
+    async def clear(self):
+        """One request that deletes hundreds of pods in turn, as the namespace's fixture sends, would time out."""
+        await self.operator.kill()
+        async with anyio.create_task_group() as tasks:
+            for pod in self.witness.informers["Pod"].store.all():
+                tasks.start_soon(self._remove_pod, pod.key)
+
+    async def _remove_pod(self, key):
+        with suppress(ApiError):  # It was gone already.
+            await self.world.kube.client.request("DELETE", path(POD, *key), params={"gracePeriodSeconds": "0"})
+
     def _ended_as(self, run, baseline):
-        return run.problems or end_state(self.witness, run.user.name) == baseline[run.schedule.story].end
+        return run.problems or end_state(self.witness, run.user.name, run.ignored) == baseline[run.schedule.story].end
 
     async def _settle(self):
         """Wait for a spell with no write, no reconcile and nothing awaited."""
@@ -171,9 +186,8 @@ class Rig:
     async def _swap(self, run, name, *, task_status):
         kube = self.world.kube
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {STRANGER: "true"}}}
-        with suppress(ApiError):  # It was gone already.
-            address = f"/api/v1/namespaces/{kube.namespace}/{POD.plural}/{name}"
-            await kube.client.request("DELETE", address, params={"gracePeriodSeconds": "0"})
+        await self._remove_pod(kube.key(name))
+        with suppress(ApiError):  # Then this fault is not counted as met.
             await kube.create(pod | {"spec": {"containers": [{"name": "other", "image": "other"}]}})
             run.met["name taken by a stranger"] += 1
         task_status.started()

@@ -211,7 +211,8 @@ async def service_edits(user):
 
 
 LIFE_CYCLES = (cluster, cluster_reborn, job_retried, job_with_submitter, job_with_sidecar, cron_job, service)
-# A doomed cluster may or may not replace its head before its RayJob deletes it, with faults or without.
-UNCOUNTED = {job_retried: "Pod headgroup"}
+# What a RayJob's cluster may or may not get before it is deleted: a second head, and the RayJob's Service.
+UNCOMPARED = {story: {"Service of a RayJob"} for story in (job_with_submitter, job_with_sidecar, job_edits)}
+UNCOMPARED[job_retried] = {"Service of a RayJob", "Pod headgroup"}
 # How much of these the operator sees depends on its pace, so their counts have no one right value.
 RANDOM_EDITS = (cluster_edits, job_edits, service_edits)

@@ -4,6 +4,8 @@ import json
 import os
 from collections import Counter
 
+import pytest
+
 from rayop.cli.rehearsal import rehearse
 from rayop.cli.review import review_files
 from rayop.kube.client import path
@@ -28,6 +30,7 @@ async def refusal(kube, body):
     return None
 
 
+@pytest.mark.timeout(300 + SPECS)
 async def test_a_spec_is_refused_by_field_or_builds_valid_objects(world, tmp_path):
     tally, failures, file = Counter(), [], tmp_path / "spec.json"
     for seed in range(SPECS):

@@ -38,6 +38,7 @@ async def check(world, baseline, chosen, spells=(), env=None):
         await rig.start_operator(env=env)
         await rig.play(chosen, spells)
         problems = await rig.judge(baseline)
+        await rig.clear()
     met = sum((run.met for run in rig.runs.values()), Counter())
     print(
         f"{len(chosen)} schedules, {len(problems)} problems, {rig.kills} restarts, faults met: {dict(met)}",

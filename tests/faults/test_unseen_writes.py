@@ -1,4 +1,4 @@
-"""Writes that were applied and that the cache has yet to show, at moments too exact for seeded schedules."""
+"""Writes that were refused, or that the cache has yet to show, at moments too exact for seeded schedules."""
 
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,7 @@ from sandbox.pod_states import READY, UNREADY
 from sandbox.proxy import Fault
 from tests.faults.rig import open_rig
 from tests.support.manifests import raycluster, worker_group
-from tests.support.rayjobs import rayjob
+from tests.support.rayjobs import rayjob, reaches, start
 from tests.support.rayservices import Served, rayservice
 from tests.support.waiting import eventually
 
@@ -106,3 +106,20 @@ async def test_a_reverted_upgrade_keeps_the_cluster_that_may_have_the_requests(w
             proxy.intercept = None
         await world.kube.wait_gone("RayCluster", new)
         assert await served.selected() == old
+
+
+async def test_a_job_that_ends_before_its_service_was_accepted_still_gets_it(world):
+    async with open_rig(world) as rig:
+
+        async def refuse(request, body):
+            if request.matches("create", "services") and b'"name":"short-head-svc"' in body:
+                return Fault("refuse", None, None, 1, 403)
+            return None
+
+        rig.proxy.intercept = refuse
+        await rig.start_operator()
+        (await start(world, "short")).ray_says("SUCCEEDED")
+        await reaches(world.kube, "short", "Complete")
+        assert await world.kube.get("Service", "short-head-svc") is None
+        rig.proxy.intercept = None
+        await world.kube.wait("Service", "short-head-svc")

@@ -40,7 +40,21 @@ def finished(attempt: Attempt) -> Move:
     ripe = {policy for at, policy in due if at <= attempt.now}
     batches = next((_steps(attempt, policy) for policy in _STRONGEST_FIRST if policy in ripe), [])
     wake_at = earliest(move.wake_at, *(at for at, _ in due if at > attempt.now))
-    return replace(move, batches=[*batches, *_halt_submitter(attempt)], wake_at=wake_at)
+    return replace(move, batches=[*(batches or _missing_service(attempt)), *_halt_submitter(attempt)], wake_at=wake_at)
+
+
+def _missing_service(attempt: Attempt) -> list[Batch]:
+    """A short job can end before its head Service could be made, and its cluster may stay for long."""
+    cluster = attempt.own_cluster
+    if (
+        attempt.adopted
+        or attempt.seen.service
+        or not attempt.status.dashboard_url
+        or not cluster
+        or cluster.terminating
+    ):
+        return []
+    return [batch for batch in children.keep_service(attempt).batches if batch.action == "Create"]
 
 
 def _halt_submitter(attempt: Attempt) -> list[Batch]:
