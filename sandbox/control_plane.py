@@ -93,4 +93,6 @@ def _create_first_objects(daemons: Daemons) -> None:
     listed = daemons.write("first-objects.json", {"apiVersion": "v1", "kind": "List", "items": items})
     call("kubectl", "create", "--validate=false", f"--filename={listed}")
     if any(item["kind"] == "CustomResourceDefinition" for item in manifests):
-        call("kubectl", "wait", "--for=condition=Established", "--all", "customresourcedefinitions")
+        # Tried again, since kubectl gives up on a CRD that has no conditions yet.
+        established = ("kubectl", "wait", "--for=condition=Established", "--all", "customresourcedefinitions")
+        daemons.wait_until(lambda: succeeds(*established), "the CRDs")
