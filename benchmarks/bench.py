@@ -101,7 +101,7 @@ class Bench:
         """The last operator's totals, once its late writes, such as events, have gone out."""
         written = -1
         while written != (written := self._writes()):  # noqa: ASYNC110
-            await anyio.sleep(1.5)
+            await anyio.sleep(2)
         process = psutil.Process(self.operators[-1].process.pid)
         cpu = process.cpu_times()
         return {"CPU s": cpu.user + cpu.system, "API writes": written, "RSS MiB": process.memory_info().rss / 2**20}

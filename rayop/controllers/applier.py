@@ -29,14 +29,14 @@ FIRST_WAVE = 8  # A batch starts with this many, so that a quota's refusal stays
 NAMES_SHOWN = 5
 
 
-@dataclass(slots=True)
 class Writers:
     """The write capacity that all controllers share."""
 
-    client: Client
-    recorder: Recorder
-    slots: FairSlots = field(default_factory=lambda: FairSlots(WRITERS + SPARE_WRITERS, reserved=SPARE_WRITERS))
-    closed: bool = False  # Set at shutdown: writes under way finish, and no other starts.
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.slots = FairSlots(WRITERS + SPARE_WRITERS, reserved=SPARE_WRITERS)
+        self.recorder = Recorder(client, self.slots.crowded)
+        self.closed = False  # Set at shutdown: writes under way finish, and no other starts.
 
 
 @dataclass(slots=True)
@@ -84,7 +84,7 @@ class Applier:
         batches = [batch for batch in planned if batch.scope not in unsettled and not memory.holds_back(batch, now)]
         recovered = memory.drop_outdated_failures({(batch.scope, batch.action) for batch in planned}, unsettled, now)
         memory.shed(planned, now)
-        status = self._status.due(obj.status, plan, memory)
+        status = self._status.due(obj.status, plan, memory, crowded=self._writers.slots.crowded())
         writes_own = status is not None or plan.metadata is not None
         writer = Writer(self._writers.client, self._expectations, obj.key, memory)
         this = _Pass(obj, memory, writer, Applied(replan=recovered))

@@ -22,7 +22,6 @@ from rayop.controllers.series import ObjectSeries
 from rayop.errors import StartupError
 from rayop.kube.client import Client, connect
 from rayop.kube.errors import Unusable
-from rayop.kube.events import Recorder
 from rayop.kube.informer import Informer
 from rayop.kube.leader import Election
 from rayop.kube.meta import Key
@@ -78,7 +77,7 @@ class Manager:
         self._settings = settings
         self._caches = Caches(client, settings.watch_namespaces)
         self._poller = Poller(client, settings)
-        self._writers = Writers(client, Recorder(client))
+        self._writers = Writers(client)
         links = SpanLinks()
         self._controllers = [
             Controller(reconciler, self._caches, self._writers, self._poller, links, settings)

@@ -27,7 +27,8 @@ class Memory:
     generation: int
     memo: Any = None
     pace: float = 0.0  # How long to let events gather before the next pass.
-    status_due: float | None = None  # When a status that is being held back must go out.
+    status_due: float | None = None  # When a status that is being held back is next considered.
+    status_held_since: float = 0.0
     busy: list[Progress] = field(default_factory=list)
     setbacks: dict[tuple[str, str], Setback] = field(default_factory=dict)
     sightings: dict[Target, Sighting] = field(default_factory=dict)

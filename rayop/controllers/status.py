@@ -17,6 +17,7 @@ from rayop.kube.meta import Json, ObjectMeta, Resource, Target
 
 OWN_WRITE = "self"  # The scope of these writes. While it is unsettled, the cached object is too old to plan from.
 COALESCE_SECONDS = 1.0
+CROWDED_COALESCE_SECONDS = 10.0  # While other writes queue, progress reports would only slow the progress.
 _UPDATED = "lastUpdateTime"
 
 
@@ -27,7 +28,7 @@ class StatusWriter:
         self._resource = resource
         self._pruned: set[str] = set()  # Fields that the installed CRD drops. Comparing them would write for ever.
 
-    def due(self, stored: Struct, plan: Plan, memory: Memory) -> Json | None:
+    def due(self, stored: Struct, plan: Plan, memory: Memory, *, crowded: bool) -> Json | None:
         """The status to write in this pass, if any."""
         if plan.status is None or plan.status == stored:
             memory.status_due = None
@@ -36,9 +37,7 @@ class StatusWriter:
         if self._comparable(status) == self._comparable(msgspec.to_builtins(stored)):
             memory.status_due = None
             return None
-        now = anyio.current_time()
-        memory.status_due = memory.status_due or now + COALESCE_SECONDS
-        if now < memory.status_due and not (plan.urgent or plan.events or plan.metadata):
+        if not (plan.urgent or plan.events or plan.metadata) and _hold(memory, crowded):
             return None
         memory.status_due = None
         if "last_update_time" in stored.__struct_fields__:
@@ -78,3 +77,13 @@ class StatusWriter:
 
     def _comparable(self, status: Json) -> Json:
         return {name: value for name, value in status.items() if name != _UPDATED and name not in self._pruned}
+
+
+def _hold(memory: Memory, crowded: bool) -> bool:
+    """Whether a status that nobody waits for is held back for now, to join later changes."""
+    now = anyio.current_time()
+    if memory.status_due is None:
+        memory.status_held_since, memory.status_due = now, now + COALESCE_SECONDS
+    elif crowded and memory.status_due <= now < memory.status_held_since + CROWDED_COALESCE_SECONDS:
+        memory.status_due = now + COALESCE_SECONDS
+    return now < memory.status_due

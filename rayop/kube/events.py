@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from rayop.kube.meta import Json, Key, ObjectMeta, Resource, micro_time
 log = structlog.get_logger()
 
 BATCH_SECONDS = 0.25  # Long enough for a new cluster's own writes to go first.
+MAX_DEFERRAL = 10.0
 RETRY_SECONDS = 2.0
 MAX_WAITING = 10_000
 MAX_REMEMBERED = 4096
@@ -41,7 +43,9 @@ class _Series(NamedTuple):
 class Recorder:
     """Repeats of an event, within a batch or later, raise the count of one Event object."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, crowded: Callable[[], bool] = lambda: False) -> None:
+        """While `crowded`, other writes are queueing, and events let them go first for a time."""
+        self._crowded = crowded
         self._client = client
         self._instance = socket.gethostname()
         self._waiting: dict[_Occurrence, int] = {}
@@ -63,6 +67,9 @@ class Recorder:
         while True:
             await self._recorded.wait()
             await anyio.sleep(BATCH_SECONDS)
+            with anyio.move_on_after(MAX_DEFERRAL):
+                while self._crowded():  # noqa: ASYNC110
+                    await anyio.sleep(BATCH_SECONDS)
             self._recorded = anyio.Event()
             await self.flush()
             while self._waiting:

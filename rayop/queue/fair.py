@@ -1,10 +1,13 @@
 """A semaphore that serves its callers' groups in turn."""
 
+import math
 from collections import Counter, OrderedDict, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
 import anyio
+
+CROWDED_SECONDS = 1.0
 
 
 class FairSlots:
@@ -16,6 +19,7 @@ class FairSlots:
     def __init__(self, slots: int, *, reserved: int = 0) -> None:
         self._free = slots
         self._reserved = reserved
+        self._last_wait = -math.inf
         self._held: Counter[Hashable] = Counter()
         self._waiting: OrderedDict[Hashable, deque[anyio.Event]] = OrderedDict()
 
@@ -30,6 +34,10 @@ class FairSlots:
         finally:
             self._release(group)
 
+    def crowded(self) -> bool:
+        """Whether callers have had to queue of late, so that work which can wait had better."""
+        return anyio.current_time() < self._last_wait + CROWDED_SECONDS
+
     def _may_take(self, group: Hashable) -> bool:
         return self._free > (self._reserved if group in self._held else 0)
 
@@ -38,7 +46,7 @@ class FairSlots:
         self._held[group] += 1
 
     async def _wait(self, group: Hashable) -> None:
-        turn = anyio.Event()
+        turn, self._last_wait = anyio.Event(), anyio.current_time()
         self._waiting.setdefault(group, deque()).append(turn)
         try:
             await turn.wait()

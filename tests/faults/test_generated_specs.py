@@ -16,7 +16,7 @@ from tests.support.kube import RESOURCES
 
 SPECS = int(os.environ.get("FAULTS_SPECS", "100"))
 # A group of such a name works while it has no pods, so it is warned of and not refused.
-_FORETOLD = "groupName: cannot be part of a pod's name"
+_FORETOLD = ("groupName: cannot be part of a pod's name", "ingressOptions.host: must", "ingressOptions.path: must")
 
 
 async def refusal(kube, body):
@@ -42,7 +42,7 @@ async def test_a_spec_is_refused_by_field_or_builds_valid_objects(world, tmp_pat
             assert errors
             assert all("): spec." in error or "): metadata." in error for error in errors), errors
             tally["refused"] += 1
-        elif any(_FORETOLD in remark.message for remark in review.remarks):
+        elif any(words in remark.message for words in _FORETOLD for remark in review.remarks):
             tally["warned of"] += 1
         else:
             tally["accepted"] += 1

@@ -114,6 +114,10 @@ class Kube:
         assert done.returncode == 0, (done.stdout + done.stderr).decode()
         return done.stdout.decode()
 
+    async def wait_established(self, *crds, stdin=None):
+        """Tried again, since kubectl gives up on a CRD that has no conditions yet."""
+        await eventually(lambda: self.kubectl("wait", "--for=condition=Established", *crds, stdin=stdin))
+
     async def python(self, pod, code):
         """Run Python in a real pod's first container, and return what it printed."""
         return await self.kubectl("exec", pod, "--", "python", "-c", code)

@@ -40,6 +40,11 @@ def service_name_problems(service: Json | None, at: str) -> Problems:
 def _head_problems(head: HeadGroupSpec, at: str) -> Problems:
     yield from _one_of(head.service_type, f"{at}.serviceType", _SERVICE_TYPES)
     yield from service_name_problems(head.head_service, f"{at}.headService")
+
+
+def warnings(spec: RayClusterSpec, path: str) -> Problems:
+    """The cluster runs without its Ingress."""
+    head, at = spec.head_group_spec, f"{path}.headGroupSpec"
     if head.enable_ingress and (options := head.ingress_options):
         if options.host and not is_subdomain(options.host.removeprefix("*.")):
             yield Problem(f"{at}.ingressOptions.host", "must be a host name in lower case, with no scheme or port")

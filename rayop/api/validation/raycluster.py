@@ -65,6 +65,7 @@ def spec_problems(
 def spec_warnings(spec: RayClusterSpec, path: str) -> Problems:
     """For a spec that has no problems."""
     yield from groups.warnings(spec, path)
+    yield from children.warnings(spec, path)
     yield from autoscaler.warnings(spec, path)
     yield from fault_tolerance.warnings(spec, path)
     if spec.token_auth and not spec.ray_at_least(2, 52):

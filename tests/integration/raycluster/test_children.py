@@ -171,7 +171,8 @@ async def test_a_refused_or_foreign_ingress_is_reported_and_blocks_no_pod(kube):
         body = raycluster(name, 1)
         body["spec"]["headGroupSpec"] |= {"enableIngress": True, "ingressOptions": {"host": host}}
         await start(kube, body)
-        await told(kube, name, "NeedsAttention", "True", reason, f"Ingress {name}-head-ingress")
+        first = "QuestionableRayClusterSpec" if host else reason  # The field is named before the server's refusal.
+        await told(kube, name, "NeedsAttention", "True", first, f"Ingress {name}-head-ingress")
         assert (await event(kube, name, reason))["type"] == "Warning"
     assert await kube.get("Ingress", "taken-head-ingress") == theirs
 

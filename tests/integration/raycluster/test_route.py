@@ -26,7 +26,7 @@ async def openshift(world):
     crd = f"crd/{CRD['metadata']['name']}"
     await world.kube.kubectl("apply", "-f-", stdin=json.dumps(CRD))
     try:
-        await world.kube.kubectl("wait", "--for=condition=Established", crd)
+        await world.kube.wait_established(crd)
         await world.start_operator(env={"USE_INGRESS_ON_OPENSHIFT": "false"})
         yield world.kube
         await world.operators[0].stop()

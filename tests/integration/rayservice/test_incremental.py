@@ -38,7 +38,7 @@ async def gateway_api(shared_world, operator):
     kube, published = shared_world.kube, os.environ.get("RAYOP_GATEWAY_CRDS")
     own = None if published else "\n".join(json.dumps(schemaless_crd(resource)) for resource in KINDS)
     await kube.kubectl("apply", "--server-side", "-f", published or "-", stdin=own)
-    await kube.kubectl("wait", "--for=condition=Established", "-f", published or "-", stdin=own)
+    await kube.wait_established("-f", published or "-", stdin=own)
     await operator.kill()  # Sooner than waiting for it to look for the new kinds.
     await operator.start()
     yield

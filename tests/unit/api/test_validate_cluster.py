@@ -86,8 +86,6 @@ PROBLEMS = {
     "a Service type": (head(serviceType="nodeport"), f"{HEAD}.serviceType", "NodePort"),
     "a Service name": (head(headService={"metadata": {"name": "a.b"}}), f"{HEAD}.headService.metadata.name", "63"),
     "an annotation key": ({"headServiceAnnotations": {"a b": ""}}, "spec.headServiceAnnotations[a b]", "key"),
-    "a URL as host": (head(enableIngress=True, ingressOptions={"host": "a:80"}), f"{HEAD}.ingressOptions.host", "port"),
-    "a relative path": (head(enableIngress=True, ingressOptions={"path": "a"}), f"{HEAD}.ingressOptions.path", "/"),
     "a Secret name": (auth(secretName="My Token"), "spec.authOptions.secretName", "lower-case"),
     "an empty claim": (rocksdb(storage={"size": "0"}), f"{FT}.storage.size", "above zero"),
     "an access mode": (rocksdb(storage={"accessModes": ["RWO"]}), f"{FT}.storage.accessModes[0]", "ReadWriteOnce"),
@@ -168,6 +166,8 @@ def test_problems(fields, path, words):
 
 
 WARNINGS = {
+    "a URL as host": (head(enableIngress=True, ingressOptions={"host": "a:80"}), f"{HEAD}.ingressOptions.host", "port"),
+    "a relative path": (head(enableIngress=True, ingressOptions={"path": "a"}), f"{HEAD}.ingressOptions.path", "/"),
     "a GCS port that an old autoscaler cannot find": (
         AUTOSCALING | head(rayStartParams={"port": "7"}),
         f"{HEAD}.rayStartParams[port]",

@@ -53,3 +53,21 @@ async def test_a_group_whose_holders_hang_leaves_the_reserve_to_others():
         for group, seconds in [("hung", 30)] * 5 + [("small", 1)] * 3:
             tasks.start_soon(write, group, seconds)
     assert began == {"hung": [0, 0, 0, 30, 30], "small": [0, 1, 2]}
+
+
+@on_virtual_time
+async def test_slots_are_crowded_only_for_a_while_after_someone_has_queued():
+    slots = FairSlots(1)
+
+    async def hold():
+        async with slots.slot("a"):
+            await anyio.sleep(0.1)
+
+    await hold()
+    assert not slots.crowded()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(hold)
+        tasks.start_soon(hold)
+    assert slots.crowded()
+    await anyio.sleep(1)
+    assert not slots.crowded()
