@@ -21,7 +21,7 @@ from rayop.queue import WorkQueue
 from sandbox.pod_states import READY, State
 from sandbox.simulation import NODE_NAME
 
-WORKERS = 16
+WORKERS = 64  # More than an operator has writers: real kubelets do not queue behind one another.
 # Set aside for benchmarks, so no real host has one. EndpointSlices refuse loopback addresses.
 _FIRST_ADDRESS = IPv4Address("198.18.0.1")
 

@@ -1,5 +1,6 @@
 """`rayop run`: the operator."""
 
+import gc
 import os
 import resource
 import sys
@@ -44,6 +45,7 @@ def _operate(settings: Settings) -> int:
     from rayop.kube.leader import LeadershipLost
 
     _raise_file_limit()
+    _calm_the_collector()
     try:
         anyio.run(manager.run, settings, backend_options={"use_uvloop": True})
     except Exception as error:
@@ -63,6 +65,12 @@ def _raise_file_limit() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS reports an unlimited hard limit, and refuses it as a soft one.
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def _calm_the_collector() -> None:
+    """Imported modules never become garbage, and a reconcile's short-lived objects go by reference count."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _first_cause(error: BaseException) -> BaseException:

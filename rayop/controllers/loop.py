@@ -32,9 +32,7 @@ from rayop.settings.model import Settings
 
 log = structlog.get_logger()
 
-# After a slow plan, events gather for this many times as long. A burst in a huge cluster then costs a few passes.
-PACE_FACTOR = 10
-PACE_THRESHOLD = 0.002
+CROWDED_PACE = 0.1  # While writes are queueing anyway, events gather for this long.
 MIN_TIMER = 0.01  # A deadline that has passed and still stands must not spin the loop.
 
 Obj = TypeVar("Obj", bound=Custom[Any, Any])
@@ -66,6 +64,7 @@ class Controller(Generic[Obj]):
     ) -> None:
         self._reconciler = reconciler
         self._caches = caches
+        self._crowded = writers.slots.crowded
         self._poller = poller
         self._links = links
         self._settings = settings
@@ -97,7 +96,7 @@ class Controller(Generic[Obj]):
 
     def _wake(self, key: Key) -> None:
         if memory := self._memories.get(key):
-            self._queue.add_after(key, memory.pace)
+            self._queue.add_after(key, max(memory.pace, CROWDED_PACE if self._crowded() else 0.0))
         elif self._store.get(key):
             self._queue.add(key)
 
@@ -198,8 +197,8 @@ class Controller(Generic[Obj]):
         )
         began = time.thread_time()
         plan = self._reconciler.plan(obj, context)
-        spent = time.thread_time() - began
-        memory.memo, memory.pace = plan.memo, (spent * PACE_FACTOR if spent > PACE_THRESHOLD else 0.0)
+        memory.memo = plan.memo
+        memory.note_plan(time.thread_time() - began)
         return plan
 
     def _schedule(self, key: Key, memory: Memory, wake_at: datetime | None, planned_at: float) -> bool:

@@ -12,6 +12,9 @@ from rayop.queue.limiters import exponential
 BACKOFF_BASE = 0.25
 BACKOFF_CAP = 30.0  # Nothing tells us when a quota is raised, so this is how long that can go unnoticed.
 FORGIVEN_AFTER = 600.0
+# After slow plans, events gather for this many times as long. A burst in a huge cluster then costs a few passes.
+PACE_FACTOR = 10
+PACE_THRESHOLD = 0.002
 
 
 @dataclass(slots=True)
@@ -27,6 +30,7 @@ class Memory:
     generation: int
     memo: Any = None
     pace: float = 0.0  # How long to let events gather before the next pass.
+    last_plan_seconds: float = 0.0
     status_due: float | None = None  # When a status that is being held back is next considered.
     status_held_since: float = 0.0
     busy: list[Progress] = field(default_factory=list)
@@ -41,6 +45,11 @@ class Memory:
             self.sightings.clear()
             for setback in self.setbacks.values():
                 setback.retry_at = 0.0
+
+    def note_plan(self, seconds: float) -> None:
+        """One slow plan says little: the first after an edit works out what later ones reuse."""
+        usual, self.last_plan_seconds = min(seconds, self.last_plan_seconds), seconds
+        self.pace = usual * PACE_FACTOR if usual > PACE_THRESHOLD else 0.0
 
     @property
     def busy_scopes(self) -> set[str]:
