@@ -26,6 +26,7 @@ log = structlog.get_logger()
 WRITERS = 32
 SPARE_WRITERS = 8  # For objects that have none, while a slow webhook keeps all the others waiting.
 FIRST_WAVE = 8  # A batch starts with this many, so that a quota's refusal stays cheap.
+LANES = 12  # For one batch. More would only queue in the API server, ahead of other objects' writes.
 NAMES_SHOWN = 5
 
 
@@ -122,7 +123,7 @@ class Applier:
         this.memory.busy.append(progress)
         try:
             await self._in_parallel(this, progress, lanes=FIRST_WAVE, each=1)
-            await self._in_parallel(this, progress, lanes=WRITERS, each=len(progress.waiting))
+            await self._in_parallel(this, progress, lanes=LANES, each=len(progress.waiting))
         finally:
             this.memory.busy.remove(progress)
         for step in progress.waiting:
