@@ -22,7 +22,7 @@ HELD = {
 async def test_how_long_a_status_is_held(urgent, crowded, seconds):
     writer, memory = StatusWriter(None, Expectations(), RayCluster.resource), Memory("uid", 1)
     plan = Plan(status=RayClusterStatus(ready_worker_replicas=1), urgent=urgent)
-    while writer.due(RayClusterStatus(), plan, memory, crowded=crowded) is None:
+    while writer.due(RayClusterStatus(), plan, memory, crowded=crowded) is None:  # noqa: ASYNC110
         await anyio.sleep_until(memory.status_due)
     assert anyio.current_time() == seconds
 
