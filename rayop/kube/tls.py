@@ -26,6 +26,6 @@ def _context(configuration: Configuration) -> ssl.SSLContext:
         context.load_cert_chain(configuration.cert_file, configuration.key_file)
     if not configuration.verify_ssl:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    if configuration.disable_strict_ssl_verification:
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # From 3.13 on, Python refuses certificates without key identifiers. Go accepts them, and older clusters have them.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
