@@ -1,7 +1,13 @@
-"""The garbage collector, for a process that does one job and exits."""
+"""The garbage collector: for the operator, and for a process that does one job and exits."""
 
 import atexit
 import gc
+
+
+def calm_the_collector() -> None:
+    """Imported modules never become garbage, and a reconcile's short-lived objects go by reference count."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def spare_the_collector() -> None:

@@ -1,6 +1,5 @@
 """`rayop run`: the operator."""
 
-import gc
 import os
 import resource
 import sys
@@ -10,6 +9,8 @@ from contextlib import suppress
 import anyio
 import structlog
 
+from rayop.cli.collector import calm_the_collector
+from rayop.cli.heap import keep_trimmed
 from rayop.errors import StartupError
 from rayop.metrics.logs import configure_logging
 from rayop.metrics.tracing import configure_tracing
@@ -44,10 +45,16 @@ def _operate(settings: Settings) -> int:
     from rayop.controllers import manager
     from rayop.kube.leader import LeadershipLost
 
+    async def main() -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(keep_trimmed)
+            await manager.run(settings)
+            tasks.cancel_scope.cancel()
+
     _raise_file_limit()
-    _calm_the_collector()
+    calm_the_collector()
     try:
-        anyio.run(manager.run, settings, backend_options={"use_uvloop": True})
+        anyio.run(main, backend_options={"use_uvloop": True})
     except Exception as error:
         match _first_cause(error):
             case StartupError() as cause:
@@ -65,12 +72,6 @@ def _raise_file_limit() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS reports an unlimited hard limit, and refuses it as a soft one.
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-
-
-def _calm_the_collector() -> None:
-    """Imported modules never become garbage, and a reconcile's short-lived objects go by reference count."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def _first_cause(error: BaseException) -> BaseException:
