@@ -1,5 +1,6 @@
 """Makes the calls that plans ask for, each in a task of its own, and keeps the latest reading of each."""
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ POLLS_PER_SECOND = 400  # Over all calls, which bounds the poller's CPU however 
 _MAX_STRETCH = 4
 _STRETCH_SECONDS = 30
 _MIN_BACKOFF, _MAX_BACKOFF = 0.25, 10.0
+_MAX_TICK = 0.125
 
 
 def repeat_delay(interval: float, unchanged_for: float, wanted_rate: float) -> float:
@@ -34,6 +36,12 @@ def repeat_delay(interval: float, unchanged_for: float, wanted_rate: float) -> f
 def backoff_delay(failing_for: float) -> float:
     """Exponential, yet free of a counter that a cluster's many calls would each raise."""
     return min(_MAX_BACKOFF, max(_MIN_BACKOFF, failing_for / 2))
+
+
+def next_tick(now: float, delay: float, jitter: float) -> float:
+    """Polls that are due at about one time go together: waking the process costs more than a poll does."""
+    tick = min(_MAX_TICK, 2.0 ** math.floor(math.log2(delay / 8)))
+    return round((now + delay * jitter) / tick) * tick
 
 
 @dataclass(slots=True)
@@ -98,7 +106,7 @@ class Poller:
                 if reading.failure is None and poll.call.interval is None:
                     break
                 delay = self._delay(reading, peer, anyio.current_time() - changed_at)
-                await anyio.sleep(delay * random.uniform(0.9, 1.1))
+                await anyio.sleep_until(next_tick(anyio.current_time(), delay, random.uniform(0.9, 1.1)))
         self._wanted_rate -= rate
 
     def _delay(self, reading: Reading[Any], peer: Peer, unchanged_for: float) -> float:

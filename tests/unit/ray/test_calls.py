@@ -4,7 +4,7 @@ import pytest
 
 from rayop.ray import jobs, serve
 from rayop.ray.calls import CallFailed, Reading, Target, Verdict
-from rayop.ray.poller import POLLS_PER_SECOND, backoff_delay, repeat_delay
+from rayop.ray.poller import POLLS_PER_SECOND, backoff_delay, next_tick, repeat_delay
 
 HEAD = Target.dashboard("ns", "svc", "svc.ns.svc.cluster.local:8265")
 GET, SUBMIT, STOP = jobs.get_job(HEAD, "a"), jobs.submit_job(HEAD, {}), jobs.stop_job(HEAD, "a")
@@ -93,6 +93,14 @@ DELAYS = {
 @pytest.mark.parametrize(("unchanged_for", "wanted_rate", "delay"), DELAYS.values(), ids=list(DELAYS))
 def test_repeat_delay(unchanged_for, wanted_rate, delay):
     assert repeat_delay(0.5, unchanged_for, wanted_rate) == delay
+
+
+@pytest.mark.parametrize("delay", [0.01, 0.25, 0.5, 1.3, 4, 10])
+def test_polls_share_ticks_that_keep_their_delay_within_a_sixteenth(delay):
+    moments = [1000 + delay * step / 1000 for step in range(1000)]
+    ticks = [next_tick(now, delay, 1.0) for now in moments]
+    assert all(abs(tick - now - delay) <= delay / 15.99 for now, tick in zip(moments, ticks, strict=True))
+    assert len(set(ticks)) <= max(17, 8 * delay + 1)
 
 
 def test_backoff_grows_with_the_outage_up_to_a_cap():
