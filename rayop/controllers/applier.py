@@ -33,7 +33,7 @@ class Applied:
     timed_out: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class _Pass:
     obj: Custom[Any, Any]
     memory: Memory
@@ -46,6 +46,15 @@ class Applier:
         self._writers = writers
         self._expectations = expectations
         self._status = StatusWriter(writers.client, expectations, resource)
+        self._sending: dict[_Pass, Callable[[], None]] = {}  # Each with its way to let the next pass begin.
+
+    async def watch_for_stalls(self) -> None:
+        """A webhook that hangs on one group's pods must not keep others from healing. Busy scopes stay unsettled."""
+        while True:
+            await anyio.sleep(STALL_SECONDS / 3)
+            for this in [this for this in self._sending if this.memory.stalled]:
+                this.result.replan = True
+                self._sending.pop(this)()
 
     async def review_overdue(
         self, obj: Custom[Any, Any], memory: Memory, cached_version: Callable[[Target], str | None]
@@ -82,12 +91,11 @@ class Applier:
         done: list[tuple[Batch, list[str]]] = [(batch, []) for batch in batches]
         own = [partial(self._write_own, this, plan, status)] if writes_own else []
         if batches:
-            async with anyio.create_task_group() as watchdog:
-                watchdog.start_soon(_give_way_once_stalled, this, give_way)
-                await together([*own, *(partial(self._run_batch, this, *entry) for entry in done)])
-                watchdog.cancel_scope.cancel()
-        elif own:
-            await together(own)
+            self._sending[this] = give_way
+        try:
+            await together([*own, *(partial(self._run_batch, this, *entry) for entry in done)])
+        finally:
+            self._sending.pop(this, None)
         for event in batch_events.successes(done):
             self._record(this, event)
         return this.result
@@ -132,11 +140,3 @@ class Applier:
         self._writers.recorder.record(
             this.obj.resource, this.obj.metadata, event.action, event.reason, event.message, warning=event.warning
         )
-
-
-async def _give_way_once_stalled(this: _Pass, give_way: Callable[[], None]) -> None:
-    """A webhook that hangs on one group's pods must not keep the others from healing. Busy scopes stay unsettled."""
-    while not (this.memory.busy and all(progress.stalled for progress in this.memory.busy)):  # noqa: ASYNC110
-        await anyio.sleep(STALL_SECONDS / 3)
-    this.result.replan = True
-    give_way()

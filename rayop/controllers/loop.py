@@ -21,6 +21,7 @@ from rayop.controllers.links import SpanLinks
 from rayop.controllers.memory import Memory
 from rayop.controllers.outlook import with_outlook
 from rayop.controllers.plan import Context, Fault, Plan
+from rayop.controllers.sending import together
 from rayop.controllers.status import OWN_WRITE
 from rayop.expectations import Expectations
 from rayop.kube.errors import ApiError
@@ -92,10 +93,10 @@ class Controller(Generic[Obj]):
                 informer.subscribe(self._wake_owner)
             informer.after_each_list(partial(self._relisted, informer.resource))
         self._review_all()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._queue.run)
-            for _ in range(self._settings.reconcile_concurrency):
-                tasks.start_soon(self._work)
+        async with anyio.create_task_group() as background:
+            background.start_soon(self._applier.watch_for_stalls)
+            await together([self._queue.run, *[self._work] * self._settings.reconcile_concurrency])
+            background.cancel_scope.cancel()
 
     def stop(self) -> None:
         self._queue.shut_down()

@@ -56,6 +56,10 @@ class Memory:
         return {progress.scope for progress in self.busy}
 
     @property
+    def stalled(self) -> bool:
+        return bool(self.busy) and all(progress.stalled for progress in self.busy)
+
+    @property
     def failures(self) -> tuple[Failure, ...]:
         return tuple(setback.failure for setback in self.setbacks.values() if setback.failure)
 

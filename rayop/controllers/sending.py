@@ -65,9 +65,10 @@ class Sender:
 
 
 async def together(jobs: Sequence[Callable[[], Coroutine[Any, Any, None]]]) -> None:
-    """Most often there is one, and a task of its own would only add to its cost."""
-    if len(jobs) == 1:
-        await jobs[0]()
+    """Most often there is one at most, and a task of its own would only add to its cost."""
+    if len(jobs) <= 1:
+        for job in jobs:
+            await job()
         return
     async with anyio.create_task_group() as tasks:
         for job in jobs:
