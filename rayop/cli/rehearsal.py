@@ -89,7 +89,7 @@ class _World:
             # There is no Serve to say that the applications run, so the cluster is simply taken to be the active one.
             role = replace(current.status.active_service_status, ray_cluster_name=self.cluster.key.name)
             serving = replace(current, status=RayServiceStatus(active_service_status=role))
-            active = Member.of(self.cluster, self.pods, serving, blueprint, self.settings)
+            active = Member.of(self.cluster, self.pods, serving, blueprint, self.settings, usable=True)
             seen = service_snapshot.Snapshot(
                 serving, context, blueprint, [self.cluster], active, children=self.children
             )

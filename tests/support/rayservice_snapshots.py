@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayservice import RayService
+from rayop.api.validation.raycluster import is_buildable
 from rayop.controllers.plan import Context
 from rayop.controllers.pod import Pod
 from rayop.controllers.rayservice.blueprint import draw
@@ -74,7 +75,9 @@ def snapshot(manifest, active=None, pending=None, *, status=None, pods=None, ret
     for one in (active, pending):
         exists = isinstance(one, RayCluster)
         its_pods = exists and (pods or {}).get(one.key.name, [head(one.key.name)])
-        members.append(Member.of(one, its_pods, subject, blueprint, context.settings) if exists else None)
+        members.append(
+            Member.of(one, its_pods, subject, blueprint, context.settings, usable=is_buildable(one)) if exists else None
+        )
     clusters = [*(member.cluster for member in members if member), *retired]
     return Snapshot(subject, context, blueprint, clusters, *members, **fields)
 

@@ -18,6 +18,7 @@ from rayop.controllers.plan import Batch, Context, Event
 from rayop.controllers.pod import Pod
 from rayop.controllers.pod_wire import Terminated
 from rayop.controllers.rayjob.submitter import Submitter, has_run, job_submitter, sidecar_submitter
+from rayop.controllers.reuse import Reuse
 from rayop.kube.meta import Json, Target
 from rayop.kube.objects import Object
 from rayop.ray.calls import Calls
@@ -71,7 +72,7 @@ class Attempt:
     status: RayJobStatus  # The stored one, or what this pass has made of it so far.
     known_since: datetime  # When this process first saw the RayJob as it now is.
     adopted: bool = False  # KubeRay wrote its status, and nobody has edited it since.
-    built: dict[str, tuple[object, Wanted]] = field(default_factory=dict)  # A cache that lasts until the job is edited.
+    head_service: Reuse[Wanted] = field(default_factory=Reuse)  # Kept until the job is edited.
 
     def having(self, **changes: object) -> "Attempt":
         return dataclasses.replace(self, status=replace(self.status, **changes))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rayop.api import labels
 from rayop.api.bookkeeping import APPLIED
 from rayop.api.raycluster import RayCluster
-from rayop.controllers.children import Convergence, Wanted, converge, scope_of, want
+from rayop.controllers.children import Convergence, converge, scope_of, want
 from rayop.controllers.plan import Batch, Create, Delete
 from rayop.controllers.rayjob.attempt import Attempt
 from rayop.controllers.rayjob.submitter import NOUN
@@ -39,7 +39,8 @@ def keep_service(attempt: Attempt) -> Convergence:
     cluster, found = attempt.own_cluster, attempt.seen.service
     if cluster is None or attempt.usable_cluster is None or head_service_name(cluster) == stable_head_name(attempt.job):
         return Convergence()
-    wanted = _wanted_service(attempt, cluster)
+    job, settings = attempt.job, attempt.context.settings
+    wanted = attempt.head_service.of(cluster, lambda: want(kinds.SERVICE, stable_head_service(job, cluster, settings)))
     known = found or attempt.context.sighted(wanted.target)
     rewrite = known is None or APPLIED in known.metadata.annotations or not _selects(known, cluster)
     live = {wanted.target: found} if found else {}
@@ -57,16 +58,6 @@ def refusal(attempt: Attempt, *nouns: str) -> str | None:
     """Why the API server last refused to write one of these."""
     failure = next((failure for failure in attempt.context.failures if failure.noun in nouns), None)
     return f"Cannot {failure.action.lower()} {failure.scope}: {failure.message}" if failure else None
-
-
-def _wanted_service(attempt: Attempt, cluster: RayCluster) -> Wanted:
-    """Built once for each edit, as that costs more than the rest of a pass."""
-    meta = cluster.metadata
-    inputs, last = (meta.uid, meta.generation, meta.labels, meta.annotations), attempt.built.get("Service")
-    if last is None or last[0] != inputs:
-        service = stable_head_service(attempt.job, cluster, attempt.context.settings)
-        attempt.built["Service"] = last = inputs, want(kinds.SERVICE, service)
-    return last[1]
 
 
 def _selects(service: Object, cluster: RayCluster) -> bool:

@@ -11,6 +11,7 @@ from rayop.controllers.children import Wanted
 from rayop.controllers.plan import Context, Plan
 from rayop.controllers.rayjob import cleanup, gang, report, running, starting, stopping, teardown
 from rayop.controllers.rayjob.attempt import Attempt, Move, Snapshot
+from rayop.controllers.reuse import Reuse
 
 STATES: dict[str, Callable[[Attempt], Move]] = {
     State.NEW: starting.new,  # To Initializing, Suspended or ValidationFailed.
@@ -37,7 +38,7 @@ class _Memo:
     warnings: list[Problem]
     labels: dict[str, str]  # They are validated, but labelling a job is no edit of it.
     sized: gang.Memo | None = None
-    built: dict[str, tuple[object, Wanted]] = field(default_factory=dict)
+    head_service: Reuse[Wanted] = field(default_factory=Reuse)
 
 
 def plan(seen: Snapshot, context: Context) -> Plan:
@@ -48,7 +49,7 @@ def plan(seen: Snapshot, context: Context) -> Plan:
     # KubeRay never writes observedGeneration. What it left at rest stays so until someone edits it.
     at_rest = state in (State.COMPLETE, State.FAILED, State.VALIDATION_FAILED)
     adopted = at_rest and not job.status.observed_generation and not memo.edited
-    attempt = Attempt(seen, context, memo.problems, job.status, memo.since, adopted, memo.built)
+    attempt = Attempt(seen, context, memo.problems, job.status, memo.since, adopted, memo.head_service)
     if job.terminating:
         move = stopping.deleting(attempt)
         return Plan(move.batches, move.metadata, calls=move.calls, wake_at=move.wake_at, memo=memo)

@@ -5,7 +5,7 @@ from functools import partial
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayjob import START_WHEN, RayJob, State
-from rayop.api.validation.raycluster import is_buildable
+from rayop.controllers.buildability import Buildability
 from rayop.controllers.caches import Caches
 from rayop.controllers.loop import Wake
 from rayop.controllers.plan import Context, Plan
@@ -26,7 +26,7 @@ class RayJobReconciler:
         self._caches = caches
         self._watchers = caches.jobs.store.index(_watched_cluster)
         self._heads = caches.pods.store.index(lambda pod: pod.cluster_key if pod.node_type == labels.HEAD else None)
-        self._buildable: dict[str, tuple[int, bool]] = {}
+        self._buildable = Buildability(caches.clusters)
 
     def subscribe(self, wake: Wake) -> None:
         """A job also depends on a cluster that it only selects, on the cluster's pods, and on any Job of its name."""
@@ -36,8 +36,6 @@ class RayJobReconciler:
                 wake(job.key, patiently=patiently and _awaits_whole_cluster(job))
 
         def cluster_changed(old: RayCluster | None, new: RayCluster | None) -> None:
-            if old and not new:
-                self._buildable.pop(old.uid, None)
             if cluster := new or old:
                 wake_jobs_on(cluster.key)
 
@@ -75,18 +73,10 @@ class RayJobReconciler:
             pods[cluster] if cluster.name else (),
             self._caches.child(Target(JOB, job.key)),
             self._caches.child(Target(SERVICE, Key(job.key.namespace, stable_head_name(job)))),
-            found is not None and self._is_buildable(found),
+            found is not None and self._buildable.of(found),
             self._caches.children_of(job.uid) if ganged else {},
             self._caches.pods_by_cluster[cluster] if ganged and cluster.name else (),
         )
-
-    def _is_buildable(self, cluster: RayCluster) -> bool:
-        """Judged once for each edit, as the check costs more than a whole plan."""
-        generation, verdict = self._buildable.get(cluster.uid, (None, False))
-        if generation != cluster.metadata.generation:
-            verdict = is_buildable(cluster)
-            self._buildable[cluster.uid] = cluster.metadata.generation, verdict
-        return verdict
 
 
 def _awaits_whole_cluster(job: RayJob) -> bool:

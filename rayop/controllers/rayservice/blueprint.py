@@ -1,12 +1,14 @@
 """Everything that follows from a RayService's spec alone, worked out once for each edit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rayop.api.base import Problem
 from rayop.api.rayservice import RayService
 from rayop.api.validation import rayservice as validation
 from rayop.api.validation import serve_config
+from rayop.controllers.children import Wanted
+from rayop.controllers.reuse import Reuse
 from rayop.kube.meta import Json
 from rayop.resources.service_cluster import Origin
 from rayop.settings.model import Settings
@@ -21,6 +23,8 @@ class Blueprint:
     warnings: Sequence[Problem] = ()
     origin: Origin | None = None  # Of a cluster that is built now.
     serve_config: Json | Problem | None = None
+    head_service: Reuse[Wanted] = field(default_factory=Reuse, compare=False)
+    serve_service: Reuse[Wanted] = field(default_factory=Reuse, compare=False)
 
 
 def draw(service: RayService, settings: Settings, last: Blueprint | None = None) -> Blueprint:

@@ -79,17 +79,32 @@ def count_endpoints(snapshot: Snapshot) -> int:
 def _head_service(snapshot: Snapshot, front: Member | None) -> list[Wanted]:
     if front is None:
         return []
-    return [want(kinds.SERVICE, stable_head_service(snapshot.service, front.cluster, snapshot.context.settings))]
+
+    def build() -> Wanted:
+        return want(kinds.SERVICE, stable_head_service(snapshot.service, front.cluster, snapshot.context.settings))
+
+    return [snapshot.blueprint.head_service.of(front.cluster, build)]
 
 
 def _serve_service(snapshot: Snapshot, front: Member | None) -> list[Wanted]:
     if front is None:
         return []
-    built, live = stable_serve_service(snapshot.service, front.cluster), snapshot.child(snapshot.addresses.serve)
+    held_ports = _held_ports(snapshot, front)
+
+    def build() -> Wanted:
+        built = stable_serve_service(snapshot.service, front.cluster)
+        if held_ports is not None:
+            built["spec"]["ports"] = held_ports
+        return want(kinds.SERVICE, built)
+
+    return [snapshot.blueprint.serve_service.of(front.cluster, build, also=held_ports)]
+
+
+def _held_ports(snapshot: Snapshot, front: Member) -> list[Json] | None:
+    """The serve Service's present ports, while the spec's are meant for the next cluster."""
+    live = snapshot.child(snapshot.addresses.serve)
     moving = serve_service_ports(front.cluster.spec) != serve_service_ports(snapshot.service.spec.ray_cluster_config)
-    if live and moving and selected_cluster(live) == front.name:  # The spec's ports are meant for the next cluster.
-        built["spec"]["ports"] = live.body["spec"]["ports"]
-    return [want(kinds.SERVICE, built)]
+    return live.body["spec"]["ports"] if live and moving and selected_cluster(live) == front.name else None
 
 
 def _gateway_objects(snapshot: Snapshot) -> list[Wanted]:

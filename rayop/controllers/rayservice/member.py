@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayservice import RayService
-from rayop.api.validation.raycluster import is_buildable
 from rayop.controllers.conditions import find, is_true
 from rayop.controllers.pod import Pod
 from rayop.controllers.rayservice import words
@@ -36,14 +35,21 @@ class Member:
 
     @classmethod
     def of(
-        cls, cluster: RayCluster, pods: Iterable[Pod], service: RayService, blueprint: Blueprint, settings: Settings
+        cls,
+        cluster: RayCluster,
+        pods: Iterable[Pod],
+        service: RayService,
+        blueprint: Blueprint,
+        settings: Settings,
+        *,
+        usable: bool,
     ) -> "Member":
         live = [pod for pod in pods if not pod.terminating]
         heads = (pod for pod in live if pod.node_type == labels.HEAD)
         head = min(heads, key=lambda pod: (pod.name != cluster.status.head.pod_name, pod.created), default=None)
         has_endpoint = any(pod.ready and pod.serve == "true" for pod in live)
         origin = Origin.stored_on(cluster) or _inferred(cluster, service, blueprint, settings)
-        return cls(cluster, head, has_endpoint, is_buildable(cluster), origin, _fit(origin, service, blueprint))
+        return cls(cluster, head, has_endpoint, usable, origin, _fit(origin, service, blueprint))
 
     @property
     def name(self) -> str:

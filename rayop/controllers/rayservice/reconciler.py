@@ -3,6 +3,7 @@
 from rayop.api import labels
 from rayop.api.raycluster import RayCluster
 from rayop.api.rayservice import RayService
+from rayop.controllers.buildability import Buildability
 from rayop.controllers.caches import Caches, Child, owner_uid
 from rayop.controllers.endpoints import EndpointSlice
 from rayop.controllers.loop import Wake
@@ -21,6 +22,7 @@ class RayServiceReconciler:
     def __init__(self, caches: Caches) -> None:
         self.informer = caches.services
         self._caches = caches
+        self._buildable = Buildability(caches.clusters)
         self._clusters_by_owner = caches.clusters.store.index(owner_uid)
         self._slices_by_service = caches.endpoint_slices.store.index(lambda found: found.service)
 
@@ -87,7 +89,8 @@ class RayServiceReconciler:
     ) -> Member | None:
         if cluster is None or cluster.terminating or not cluster.metadata.controlled_by(service.uid):
             return None
-        return Member.of(cluster, self._caches.pods_by_cluster[cluster.key], service, blueprint, context.settings)
+        pods = self._caches.pods_by_cluster[cluster.key]
+        return Member.of(cluster, pods, service, blueprint, context.settings, usable=self._buildable.of(cluster))
 
     def _ready_pods(self, service: Target) -> set[str]:
         return set().union(*(found.ready_pods for found in self._slices_by_service[service.key]))
