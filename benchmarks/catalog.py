@@ -10,6 +10,9 @@ from benchmarks.scenarios import changes, commands, scale, versus
 _ALONE = (RAYOP.name,)
 _OPERATORS = (*_ALONE, KUBERAY, TUNED)
 EVERYONE = (*_OPERATORS, LIMIT.name)
+# The others would only add load. That for Endpoints would fail and retry, as simulated pods are on no node.
+_CONTROLLERS = ("garbagecollector", "namespace", "serviceaccount", "job", "resourcequota")
+_FOR_SERVING = (*_CONTROLLERS, "endpointslice")
 
 
 class Scenario(NamedTuple):
@@ -24,6 +27,7 @@ class Stage(NamedTuple):
 
     scenarios: tuple[Scenario, ...]
     round_trip: float = 0.0  # Seconds added between the operator and the API server.
+    controllers: tuple[str, ...] = _CONTROLLERS  # Kubernetes' own.
 
     def with_needs(self, names: Collection[str]) -> list[Scenario]:
         needed = {scenario.needs for scenario in self.scenarios if scenario.name in names}
@@ -57,9 +61,13 @@ STAGES = (
             Scenario("deletion", changes.deletion, _OPERATORS),
             Scenario("submitter", changes.submitter, _OPERATORS),
             Scenario("upgrade", changes.upgrade, _OPERATORS),
-        )
+        ),
+        controllers=_FOR_SERVING,
     ),
-    Stage((Scenario("per-cluster", scale.per_cluster), Scenario("steady", scale.steady, needs="per-cluster"))),
+    Stage(
+        (Scenario("per-cluster", scale.per_cluster), Scenario("steady", scale.steady, needs="per-cluster")),
+        controllers=_FOR_SERVING,
+    ),
     Stage(
         (
             Scenario("per-pod", scale.per_pod),

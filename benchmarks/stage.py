@@ -11,6 +11,7 @@ from yarl import URL
 
 from benchmarks import workloads
 from benchmarks.bench import Bench
+from benchmarks.catalog import Stage
 from benchmarks.contenders import Contender
 from rayop.api.crds import crds
 from rayop.kube.client import connect
@@ -22,12 +23,13 @@ from sandbox.standin_ray import standin_ray
 
 
 @asynccontextmanager
-async def open_bench(contender: Contender, round_trip: float, scale: float) -> AsyncIterator[Bench]:
+async def open_bench(contender: Contender, stage: Stage, scale: float) -> AsyncIterator[Bench]:
     """The contender has started and built one small cluster, so that no scenario times its start."""
     async with AsyncExitStack() as stack:
-        sandbox = stack.enter_context(lifecycle.start(node=False, audit=True, manifests=crds()))
-        if round_trip:
-            await stack.enter_async_context(_delayed(sandbox.audited_kubeconfig, round_trip))
+        control_plane = lifecycle.start(node=False, audit=True, manifests=crds(), controllers=stage.controllers)
+        sandbox = stack.enter_context(control_plane)
+        if stage.round_trip:
+            await stack.enter_async_context(_delayed(sandbox.audited_kubeconfig, stage.round_trip))
         client = await stack.enter_async_context(connect(str(sandbox.kubeconfig)))
         kubelet = await stack.enter_async_context(simulated_kubelet(client, [client.namespace]))
         bench = Bench(sandbox, client, kubelet, await stack.enter_async_context(standin_ray()), contender, scale)

@@ -52,7 +52,7 @@ def take(turn: Turn, results: Results) -> None:
 
 async def _run(turn: Turn, waiting: list[Scenario], results: Results) -> None:
     """Each scenario leaves `waiting` once its result is stored."""
-    async with open_bench(turn.contender, turn.stage.round_trip, results.scale) as bench:
+    async with open_bench(turn.contender, turn.stage, results.scale) as bench:
         while waiting:
             scenario, began = waiting[0], time.monotonic()
             say(f"  {scenario.name} (pid {bench.pid}): ", end="")

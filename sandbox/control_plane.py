@@ -40,9 +40,10 @@ def start(daemons: Daemons, address: str) -> None:
     )
     daemons.wait_until(lambda: succeeds("kubectl", "get", "--raw=/readyz"), "the API server")
     _create_first_objects(daemons)
+    controllers = ",".join(daemons.sandbox.options.controllers) or _CONTROLLERS
     daemons.start(
         "kube-controller-manager",
-        *flags(kubeconfig=daemons.sandbox.kubeconfig, leader_elect=False, secure_port=0, controllers=_CONTROLLERS),
+        *flags(kubeconfig=daemons.sandbox.kubeconfig, leader_elect=False, secure_port=0, controllers=controllers),
         *flags(service_account_private_key_file=key_file, root_ca_file=certificate_file),
         *flags(kube_api_qps=500, kube_api_burst=1000, flex_volume_plugin_dir=daemons.sandbox.folder / "plugins"),
     )

@@ -43,13 +43,15 @@ class OwnedSandbox(Sandbox):
 
 
 @contextmanager
-def start(*, node: bool = True, audit: bool = False, manifests: Sequence[Json] = ()) -> Iterator[OwnedSandbox]:
+def start(
+    *, node: bool = True, audit: bool = False, manifests: Sequence[Json] = (), controllers: Sequence[str] = ()
+) -> Iterator[OwnedSandbox]:
     """Run a fresh cluster for the length of the block.
 
     Without a node it listens on loopback, in reach of the caller. With one, only commands run inside it can reach it.
     `manifests` are created before the controllers start, so that the garbage collector knows such CRDs at once.
     """
-    options = _prepare(node, audit)
+    options = _prepare(node, audit, controllers)
     folder = Path(tempfile.mkdtemp(prefix="rayop-sandbox-"))
     with _supervise(folder, options, manifests) as process:  # Leaving closes its input, and waits for it.
         _await_ready(process)
@@ -95,7 +97,7 @@ def why_no_node() -> str:
     return ""
 
 
-def _prepare(node: bool, audit: bool) -> Options:
+def _prepare(node: bool, audit: bool, controllers: Sequence[str] = ()) -> Options:
     no_node = why_no_node() if node else "only the control plane was asked for"
     if node and no_node:
         say(f"{no_node}: running the control plane alone, so pods are simulated and no Ray runs")
@@ -103,7 +105,7 @@ def _prepare(node: bool, audit: bool) -> Options:
     with ThreadPoolExecutor() as pool:
         for fetched in [pool.submit(fetch) for fetch in fetches]:
             fetched.result()
-    return Options(no_node, audit)
+    return Options(no_node, audit, tuple(controllers))
 
 
 def _supervise(folder: Path, options: Options, manifests: Sequence[Json], *args: str) -> "subprocess.Popen[str]":

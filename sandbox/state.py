@@ -18,6 +18,7 @@ KEPT = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / 
 class Options(msgspec.Struct, frozen=True):
     no_node: str  # Why there is no real node; empty when there is one.
     audit: bool
+    controllers: tuple[str, ...] = ()  # Which of Kubernetes' own run; empty for all that can.
 
 
 @dataclass(frozen=True)
