@@ -10,7 +10,6 @@ import anyio
 import structlog
 
 from rayop.cli.collector import calm_the_collector
-from rayop.cli.heap import keep_trimmed
 from rayop.errors import StartupError
 from rayop.metrics.logs import configure_logging
 from rayop.metrics.tracing import configure_tracing
@@ -45,16 +44,10 @@ def _operate(settings: Settings) -> int:
     from rayop.controllers import manager
     from rayop.kube.leader import LeadershipLost
 
-    async def main() -> None:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(keep_trimmed)
-            await manager.run(settings)
-            tasks.cancel_scope.cancel()
-
     _raise_file_limit()
     calm_the_collector()
     try:
-        anyio.run(main, backend_options={"use_uvloop": True})
+        anyio.run(manager.run, settings, backend_options={"use_uvloop": True})
     except Exception as error:
         match _first_cause(error):
             case StartupError() as cause:

@@ -9,7 +9,7 @@ import anyio
 import structlog
 
 from rayop import VERSION
-from rayop.controllers import health, prerequisites
+from rayop.controllers import health, heap, prerequisites
 from rayop.controllers.caches import Caches
 from rayop.controllers.capacity import Writers
 from rayop.controllers.links import SpanLinks
@@ -99,6 +99,7 @@ class Manager:
         ):
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(watch_loop_lag)
+            tasks.start_soon(heap.keep_trimmed)
             for informer in informers:
                 tasks.start_soon(informer.run)
             with self._lead_scope:
