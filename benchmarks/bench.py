@@ -132,7 +132,7 @@ class Bench:
         if time_as:
             figures[time_as] = anyio.current_time() - began
         writes, after = await self.audit.settled() - written, meter.usage(self.pid)
-        figures |= {"CPU s": after.cpu - before.cpu, "API writes": writes, "RSS MiB": after.rss}
+        figures |= {"CPU s": after.cpu - before.cpu, "API writes": writes, "RSS MiB": after.rss, "peak MiB": after.peak}
 
     async def check(self) -> None:
         await self.pods_as_wanted()

@@ -19,77 +19,57 @@ class Scenario(NamedTuple):
     name: str
     run: Callable[[Bench], Awaitable[Figures]]
     contenders: tuple[str, ...] = _ALONE
-    needs: str = ""  # The scenario whose objects it uses.
 
 
 class Stage(NamedTuple):
-    """Scenarios that run in order on one fresh control plane."""
+    """A scenario on a fresh control plane, and those that go on with its objects."""
 
-    scenarios: tuple[Scenario, ...]
+    first: Scenario
+    sequels: tuple[Scenario, ...] = ()
     round_trip: float = 0.0  # Seconds added between the operator and the API server.
     controllers: tuple[str, ...] = _CONTROLLERS  # Kubernetes' own.
 
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return self.first, *self.sequels
+
     def with_needs(self, names: Collection[str]) -> list[Scenario]:
-        needed = {scenario.needs for scenario in self.scenarios if scenario.name in names}
-        return [scenario for scenario in self.scenarios if scenario.name in names or scenario.name in needed]
+        sequels = [scenario for scenario in self.sequels if scenario.name in names]
+        return [self.first, *sequels] if sequels or self.first.name in names else []
 
 
 STAGES = (
+    Stage(Scenario("single", versus.single, EVERYONE)),
+    Stage(Scenario("single+20", versus.single, EVERYONE), round_trip=0.02),
+    Stage(Scenario("fleet", versus.fleet, EVERYONE), (Scenario("scrape", versus.scrape, _OPERATORS),)),
+    Stage(Scenario("fleet+20", versus.fleet, EVERYONE), round_trip=0.02),
+    Stage(Scenario("wide", versus.wide, EVERYONE)),
+    Stage(Scenario("wide+20", versus.wide, EVERYONE), round_trip=0.02),
+    Stage(Scenario("large", versus.large, EVERYONE)),
+    Stage(Scenario("jobs", versus.jobs, _OPERATORS)),
+    Stage(Scenario("hung", versus.hung, _OPERATORS)),
+    Stage(Scenario("failover", versus.failover, _OPERATORS)),
     Stage(
-        (
-            Scenario("single", versus.single, EVERYONE),
-            Scenario("fleet", versus.fleet, EVERYONE),
-            Scenario("scrape", versus.scrape, _OPERATORS, needs="fleet"),
-        )
+        Scenario("multi-host", changes.multi_host, _OPERATORS),
+        (Scenario("suspension", changes.suspension, _OPERATORS),),
     ),
-    Stage((Scenario("single+20", versus.single, EVERYONE), Scenario("fleet+20", versus.fleet, EVERYONE)), 0.02),
-    Stage((Scenario("wide", versus.wide, EVERYONE),)),
-    Stage((Scenario("wide+20", versus.wide, EVERYONE),), 0.02),
+    Stage(Scenario("scale-down", changes.scale_down, _OPERATORS)),
+    Stage(Scenario("deletion", changes.deletion, _OPERATORS)),
+    Stage(Scenario("submitter", changes.submitter, _OPERATORS)),
+    Stage(Scenario("upgrade", changes.upgrade, _OPERATORS), controllers=_FOR_SERVING),
+    Stage(Scenario("idle", versus.idle, _OPERATORS), (Scenario("scrape-one", versus.scrape, _OPERATORS),)),
+    Stage(Scenario("per-cluster", scale.per_cluster), (Scenario("steady", scale.steady),), controllers=_FOR_SERVING),
+    Stage(Scenario("per-pod", scale.per_pod), (Scenario("burst", scale.burst), Scenario("restart", scale.restart))),
+    Stage(Scenario("per-group", scale.per_group)),
     Stage(
+        Scenario("per-job", scale.per_job),
         (
-            Scenario("failover", versus.failover, _OPERATORS),
-            Scenario("jobs", versus.jobs, _OPERATORS),
-            Scenario("hung", versus.hung, _OPERATORS),
-        )
-    ),
-    Stage((Scenario("large", versus.large, EVERYONE),)),
-    Stage(
-        (
-            Scenario("multi-host", changes.multi_host, _OPERATORS),
-            Scenario("suspension", changes.suspension, _OPERATORS, needs="multi-host"),
-            Scenario("scale-down", changes.scale_down, _OPERATORS),
-            Scenario("deletion", changes.deletion, _OPERATORS),
-            Scenario("submitter", changes.submitter, _OPERATORS),
-            Scenario("upgrade", changes.upgrade, _OPERATORS),
-        ),
-        controllers=_FOR_SERVING,
-    ),
-    Stage(
-        (Scenario("per-cluster", scale.per_cluster), Scenario("steady", scale.steady, needs="per-cluster")),
-        controllers=_FOR_SERVING,
-    ),
-    Stage(
-        (
-            Scenario("per-pod", scale.per_pod),
-            Scenario("burst", scale.burst, needs="per-pod"),
-            Scenario("restart", scale.restart, needs="per-pod"),
-        )
-    ),
-    Stage(
-        (
-            Scenario("per-job", scale.per_job),
-            Scenario("polling", scale.polling, needs="per-job"),
-            Scenario("scrape-jobs", versus.scrape, needs="per-job"),
+            Scenario("polling", scale.polling),
+            Scenario("scrape-jobs", versus.scrape),
             Scenario("status", commands.status),
-        )
+        ),
     ),
-    Stage(
-        (
-            Scenario("check", commands.check),
-            Scenario("render", commands.render),
-            Scenario("per-group", scale.per_group),
-            Scenario("unrelated", scale.unrelated),
-        )
-    ),
+    Stage(Scenario("unrelated", scale.unrelated)),
+    Stage(Scenario("check", commands.check), (Scenario("render", commands.render),)),
 )
 SCENARIOS = {scenario.name: scenario for stage in STAGES for scenario in stage.scenarios}

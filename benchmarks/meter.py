@@ -1,5 +1,6 @@
 """What an operator spends, as the kernel and the API server's audit log tell it."""
 
+import re
 import time
 from datetime import datetime
 from pathlib import Path
@@ -28,12 +29,13 @@ class Request(msgspec.Struct, rename={"target": "objectRef", "at": "stageTimesta
 class Usage(NamedTuple):
     cpu: float  # Seconds.
     rss: float  # MiB.
+    peak: float  # The highest that `rss` has been.
 
 
 def usage(pid: int) -> Usage:
-    process = psutil.Process(pid)
-    cpu = process.cpu_times()
-    return Usage(cpu.user + cpu.system, process.memory_info().rss / 2**20)
+    cpu = psutil.Process(pid).cpu_times()
+    kib = dict(re.findall(r"Vm(RSS|HWM):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))  # psutil has no peak.
+    return Usage(cpu.user + cpu.system, int(kib["RSS"]) / 1024, int(kib["HWM"]) / 1024)
 
 
 async def share_of_core(pid: int, seconds: float) -> float:

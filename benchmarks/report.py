@@ -25,13 +25,13 @@ def report(results: Results) -> Iterator[str]:
 
 def _side_by_side(samples: Samples) -> Iterator[str]:
     """Runs are given for each contender, in the order of the columns."""
-    yield from _header([*TITLES.values(), "Best KubeRay / rayop", "rayop / limit", "Runs"])
+    yield from _header([*TITLES.values(), "Best KubeRay / rayop", "Default / rayop", "rayop / limit", "Runs"])
     for (scenario, figure), runs in samples.items():
         medians = {name: statistics.median(runs[name]) for name in TITLES if name in runs}
         cells = [number(medians[name]) if name in medians else "" for name in TITLES]
         ours = medians.get(RAYOP.name)
         best = min((medians[name] for name in (KUBERAY, TUNED) if name in medians), default=None)
-        ratios = [_ratio(best, ours), _ratio(ours, medians.get(LIMIT.name))]
+        ratios = [_ratio(best, ours), _ratio(medians.get(KUBERAY), ours), _ratio(ours, medians.get(LIMIT.name))]
         yield _row([f"`{scenario}`", figure, *cells, *ratios, ", ".join(str(len(runs[name])) for name in medians)])
     yield ""
 

@@ -45,9 +45,9 @@ def take(turn: Turn, results: Results) -> None:
         except Exception as error:
             say(f"  FAILED: {_explained(error)}")
             if waiting:
-                failed = waiting.pop(0).name
-                results.add(Result(failed, turn.contender.name, results.scale, error=_explained(error)))
-                waiting = turn.stage.with_needs([one.name for one in waiting if one.needs != failed])
+                failed = waiting.pop(0)
+                results.add(Result(failed.name, turn.contender.name, results.scale, error=_explained(error)))
+                waiting = [] if failed == turn.stage.first else turn.stage.with_needs([one.name for one in waiting])
 
 
 async def _run(turn: Turn, waiting: list[Scenario], results: Results) -> None:

@@ -1,7 +1,7 @@
 """rayop alone at scale: the cost of each object, and of having many.
 
 A cost for each object is taken at one size, and again once the same operator has grown to ten times it. Both count
-from before the first object: all CPU time since then, and all growth of resident memory.
+from before the first object: all CPU time since then, and all growth of the peak of resident memory.
 """
 
 import statistics
@@ -28,8 +28,8 @@ async def _tenfold(bench: Bench, noun: str, size: int, grow: Callable[[int, int]
         await bench.audit.settled()
         now = meter.usage(bench.pid)
         figures[f"CPU ms a {noun}, of {wanted:,}"] = 1000 * (now.cpu - empty.cpu) / wanted
-        figures[f"KiB a {noun}, of {wanted:,}"] = 1024 * (now.rss - empty.rss) / wanted
-    return dict(sorted(figures.items(), key=lambda item: item[0].split()[0])) | {"RSS MiB": now.rss}
+        figures[f"KiB a {noun}, of {wanted:,}"] = 1024 * (now.peak - empty.peak) / wanted
+    return dict(sorted(figures.items(), key=lambda item: item[0].split()[0])) | {"peak MiB": now.peak}
 
 
 async def per_cluster(bench: Bench) -> Figures:
@@ -49,7 +49,7 @@ async def steady(bench: Bench) -> Figures:
         await anyio.sleep(bench.sized(_SETTLING_SECONDS - _WINDOW_SECONDS))
         settled = await meter.share_of_core(bench.pid, _WINDOW_SECONDS)
     shares = {"% of a core, at once": 100 * fresh, "% of a core, after 90 s": 100 * settled}
-    return {"API writes": costs["API writes"], **shares, "RSS MiB": costs["RSS MiB"]}
+    return {"API writes": costs["API writes"], **shares, "peak MiB": costs["peak MiB"]}
 
 
 async def per_pod(bench: Bench) -> Figures:
@@ -95,7 +95,7 @@ async def restart(bench: Bench) -> Figures:
     await bench.audit.settled()
     needless = sum(not write.target.name.startswith(name) for write in bench.audit.writes()[written:])
     spent = meter.usage(bench.pid)
-    return {"s to acting": acting, "writes to unchanged objects": needless, "CPU s": spent.cpu, "RSS MiB": spent.rss}
+    return {"s to acting": acting, "writes to unchanged objects": needless, "CPU s": spent.cpu, "peak MiB": spent.peak}
 
 
 async def per_group(bench: Bench) -> Figures:
@@ -122,7 +122,7 @@ async def unrelated(bench: Bench) -> Figures:
     await bench.pods_as_wanted()
     after = meter.usage(bench.pid)
     share = (after.cpu - before.cpu) / (anyio.current_time() - began)
-    return {"% of a core": 100 * share, "MiB more": after.rss - before.rss}
+    return {"% of a core": 100 * share, "MiB more": after.peak - before.peak}
 
 
 async def per_job(bench: Bench) -> Figures:

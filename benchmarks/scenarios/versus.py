@@ -87,6 +87,12 @@ async def failover(bench: Bench) -> Figures:
     return {"s to ready": anyio.current_time() - began}
 
 
+async def idle(bench: Bench) -> Figures:
+    """Nothing exists but one cluster of 1 worker."""
+    await bench.audit.settled()
+    return {"RSS MiB": meter.usage(bench.pid).rss}
+
+
 async def scrape(bench: Bench) -> Figures:
     """/metrics, 10 times in turn, with the objects of the scenario before."""
     times, before = [], meter.usage(bench.pid)

@@ -43,5 +43,5 @@ def test_a_scenario_brings_the_one_whose_objects_it_uses(tmp_path):
 
 def test_the_report_has_medians_and_compares_with_kuberays_better_setting(tmp_path):
     ours = [wide("rayop", seconds) for seconds in (2, 90, 1)]
-    results = stored(tmp_path / "results", *ours, wide("KubeRay", 6), wide("tuned", 8), wide("limit", 1.6))
-    assert "| `wide` | s | 2 | 6 | 8 | 1.6 | 3.00x | 1.25x | 3, 1, 1, 1 |" in report(results)
+    results = stored(tmp_path / "results", *ours, wide("KubeRay", 8), wide("tuned", 6), wide("limit", 1.6))
+    assert "| `wide` | s | 2 | 8 | 6 | 1.6 | 3.00x | 4.00x | 1.25x | 3, 1, 1, 1 |" in report(results)
