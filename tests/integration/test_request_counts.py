@@ -10,8 +10,9 @@ import pytest
 from rayop.controllers.loop import PATIENCE
 from rayop.controllers.status import COALESCE_SECONDS
 from rayop.kube.events import BATCH_SECONDS
+from sandbox import pod_states
 from sandbox.proxy import WRITES, Proxy, open_proxy
-from tests.support.manifests import raycluster
+from tests.support.manifests import raycluster, worker_group
 from tests.support.rayjobs import reaches, start
 from tests.support.rayservices import Served, active, rayservice
 from tests.support.waiting import eventually
@@ -34,9 +35,14 @@ CAPS = {
     "add 20 workers": Cap(writes=20, statuses=5, events=1),
     "remove 30 workers": Cap(writes=30, statuses=5, events=1),
     "suspend 10 workers": Cap(writes=11, statuses=4, events=1),
+    "create 5 replicas of 4 hosts": Cap(writes=23, statuses=5, events=2),
+    "delete a cluster": Cap(writes=0, statuses=0, events=0),
+    "run a job by a submitter": Cap(writes=6, statuses=9, events=5),
     "run a job and delete it": Cap(writes=7, statuses=8, events=6),
     "start a service": Cap(writes=9, statuses=10, events=7),
     "upgrade a service": Cap(writes=10, statuses=10, events=9),
+    "delete a service": Cap(writes=1, statuses=0, events=0),
+    "restart beside a cluster, a job and a service": Cap(writes=0, statuses=0, events=0),
     "poll a job and a service twice": Cap(writes=0, statuses=0, events=0),
 }
 
@@ -111,6 +117,24 @@ async def test_a_cluster(counted):
         await kube.wait("RayCluster", "sized", lambda one: one["status"]["state"] == "suspended")
 
 
+async def test_a_multi_host_cluster(counted):
+    kube = counted.world.kube
+    async with counted.within("create 5 replicas of 4 hosts"):
+        await kube.create(raycluster("hosts", workerGroupSpecs=[worker_group(replicas=5, numOfHosts=4)]))
+        await kube.wait_condition("RayCluster", "hosts")
+    async with counted.within("delete a cluster"):
+        await kube.delete("RayCluster", "hosts")
+        await kube.wait_gone("RayCluster", "hosts")
+
+
+async def test_a_job_with_a_submitter(counted):
+    async with counted.within("run a job by a submitter"):
+        run = await start(counted.world, "submitted", "K8sJobMode")
+        run.ray_says("SUCCEEDED")
+        await run.put(await run.submitter_pod(), pod_states.ended(0))
+        await reaches(counted.world.kube, "submitted", "Complete")
+
+
 async def test_a_job(counted):
     kube = counted.world.kube
     async with counted.within("run a job and delete it"):
@@ -129,6 +153,9 @@ async def test_a_service(counted):
         await served.set({"rayVersion": "2.62.0"})
         await served.until(lambda service: active(service) not in (None, old))
         await counted.world.kube.wait_gone("RayCluster", old)
+    async with counted.within("delete a service"):
+        await counted.world.kube.delete("RayService", "upgraded")
+        await counted.world.kube.wait_gone("RayService", "upgraded")
 
 
 async def test_steady_state(counted):
@@ -139,6 +166,14 @@ async def test_steady_state(counted):
     for name in ("still", cluster):
         await counted.world.kube.wait_condition("RayCluster", name)
     await counted.rest()
-    async with counted.within("poll a job and a service twice"):
+
+    async def polled_twice():
         polled = [head.requests for head in heads]
         await eventually(lambda: all(head.requests >= was + 2 for head, was in zip(heads, polled, strict=True)))
+
+    async with counted.within("poll a job and a service twice"):
+        await polled_twice()
+    await counted.world.operators[-1].stop()
+    async with counted.within("restart beside a cluster, a job and a service"):
+        await counted.world.start_operator(kubeconfig=counted.proxy.kubeconfig)
+        await polled_twice()
