@@ -71,7 +71,9 @@ class StatusWriter:
             else:
                 self._expectations.release(meta.key, target)
             raise
-        if answer["metadata"]["resourceVersion"] == version:  # Nothing changed, so no event will come.
+        stored = answer["metadata"]
+        gone = "deletionTimestamp" in stored and not stored.get("finalizers")
+        if stored["resourceVersion"] == version and not gone:  # Nothing changed, so no event will come.
             self._expectations.release(meta.key, target)
         return answer
 

@@ -41,7 +41,7 @@ CAPS = {
     "run a job and delete it": Cap(writes=7, statuses=8, events=6),
     "start a service": Cap(writes=9, statuses=10, events=7),
     "upgrade a service": Cap(writes=10, statuses=10, events=9),
-    "delete a service": Cap(writes=1, statuses=0, events=0),
+    "delete a service": Cap(writes=2, statuses=0, events=1),
     "restart beside a cluster, a job and a service": Cap(writes=0, statuses=0, events=0),
     "poll a job and a service twice": Cap(writes=0, statuses=0, events=0),
 }
