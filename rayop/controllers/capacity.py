@@ -13,7 +13,7 @@ from rayop.queue.fair import FairSlots
 
 MIN_WRITERS, MAX_WRITERS = 8, 32
 SPARE_WRITERS = 8  # For objects that have none, so that a small cluster need not wait for a wide one.
-PODS_PER_SECOND = 250
+PODS_PER_SECOND = 500
 PERIOD = 0.25
 PERIODS_REMEMBERED = 240  # Of those in which pods were created.
 

@@ -28,9 +28,10 @@ async def keep_writing(writers, owner, seconds, under_way):
 
 
 SERVERS = {
-    "a quick server": (0.02, 0.02, 8),
+    "a quick server": (0.005, 0.005, 8),
+    "a server 20 ms away": (0.02, 0.02, 10),
     "a quick server that is busy": (0.005, 0.2, 8),
-    "a webhook of 100 ms": (0.1, 0.1, 25),
+    "a webhook of 50 ms": (0.05, 0.05, 25),
     "a webhook of 200 ms": (0.2, 0.2, 32),
     "a webhook that hangs": (0.005, 1000, 32),
 }
