@@ -64,7 +64,9 @@ async def test_the_example_succeeds_on_a_head_service_with_a_custom_name(kube):
     assert await kube.get("Service", f"{status['rayClusterName']}-head-svc") is None
 
     await reaches(kube, "squares", "Complete", jobStatus="SUCCEEDED", timeout=SLOW)
-    assert "The squares add up to 285\ndone\n" in await kube.kubectl("logs", "job/squares")
+    log, ours = await kube.kubectl("logs", "job/squares"), ["The squares add up to 285", "done"]
+    # Until it has exited, a driver prints the notices of Ray's autoscaler among the job's own lines.
+    assert [line for line in log.splitlines() if line in ours] == ours, log
     await kube.wait_gone("RayCluster", status["rayClusterName"])
 
 
