@@ -65,7 +65,7 @@ STAGES = (
         Scenario("per-job", scale.per_job),
         (
             Scenario("polling", scale.polling),
-            Scenario("scrape-jobs", versus.scrape),
+            Scenario("scrape-many", commands.scrape_many),
             Scenario("status", commands.status),
         ),
     ),

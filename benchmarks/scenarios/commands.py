@@ -1,4 +1,4 @@
-"""The commands that people wait for, each timed as a whole process."""
+"""What people wait for, on 1 object and on 5,000: the commands, each timed as a whole process, and a scrape."""
 
 import sys
 
@@ -6,7 +6,8 @@ import anyio
 import yaml
 
 from benchmarks import workloads
-from benchmarks.bench import Bench, Figures, WrongResult, each
+from benchmarks.bench import Bench, Figures, WrongResult
+from benchmarks.scenarios.versus import scrape
 from rayop.kube.meta import Json
 
 _MANY = 5000
@@ -22,13 +23,17 @@ async def render(bench: Bench) -> Figures:
     return await _on_files(bench, "render", "name: object-{}\n")
 
 
+async def scrape_many(bench: Bench) -> Figures:
+    """/metrics, 10 times in turn, with 5,000 objects: those that exist, and new clusters."""
+    await _fill_up(bench)
+    return await scrape(bench)
+
+
 async def status(bench: Bench) -> Figures:
-    """`rayop status` on 1 cluster, and on 5,000 objects: those that exist, and new clusters with no status."""
+    """`rayop status` on 1 cluster, and on the same 5,000 objects."""
+    total = await _fill_up(bench)
     await bench.operators[-1].stop()
-    present = sum(len(informer.store.all()) for informer in (bench.clusters, bench.jobs, bench.services))
-    bodies = [workloads.cluster(f"idle-{number}", 1) for number in range(present, bench.sized(_MANY))]
-    await each(bodies, lambda body: bench.client.create(bench.clusters.resource, bench.client.namespace, body))
-    command, total = ("status", f"--kubeconfig={bench.sandbox.kubeconfig}"), present + len(bodies)
+    command = ("status", f"--kubeconfig={bench.sandbox.kubeconfig}")
     return {
         "s for 1": await _seconds("raycluster/warm-up", *command, "raycluster/warm-up"),
         f"s for {total:,}": await _seconds(f"{total:,} objects", *command),
@@ -48,6 +53,15 @@ def manifests(count: int) -> str:
 class _Plain(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
+
+
+async def _fill_up(bench: Bench) -> int:
+    """Returns how many objects there are then."""
+    present = sum(len(informer.store.all()) for informer in (bench.clusters, bench.jobs, bench.services))
+    bodies = [workloads.cluster(f"more-{number}", 1) for number in range(present, bench.sized(_MANY))]
+    await bench.build(bodies)
+    await bench.audit.settled()
+    return present + len(bodies)
 
 
 async def _on_files(bench: Bench, command: str, proof: str) -> Figures:
