@@ -1,7 +1,6 @@
 """RayCluster with real Ray."""
 
 import base64
-import re
 
 import pytest
 
@@ -16,7 +15,7 @@ READY = 240
 WHERE_A_TASK_RUNS = """
 import ray, socket
 ray.init(logging_level="error")
-print(ray.get(ray.remote(lambda: socket.gethostname()).remote()))
+answer(ray.get(ray.remote(lambda: socket.gethostname()).remote()))
 """
 
 
@@ -31,7 +30,7 @@ async def test_real_workers_join_a_head_service_with_a_custom_name(kube):
     assert cluster["status"]["head"]["serviceName"] == "front-door"
     assert await kube.get("Service", "custom-head-svc") is None
     [worker] = await kube.pods("custom", "worker")
-    assert (await kube.python("custom-head", WHERE_A_TASK_RUNS)).split()[-1] == worker["metadata"]["name"]
+    assert await kube.answer("custom-head", WHERE_A_TASK_RUNS) == [worker["metadata"]["name"]]
     await kube.delete("RayCluster", "custom")
 
 
@@ -46,7 +45,7 @@ class Holder:
         return socket.gethostname()
 
 holders = [Holder.options(name=name).remote() for name in ("kept", "freed")]
-print(" ".join(["HELD", *ray.get([holder.where.remote() for holder in holders])]))
+answer(*ray.get([holder.where.remote() for holder in holders]))
 ray.kill(holders[1])
 """
 
@@ -68,7 +67,7 @@ async def test_demand_adds_workers_from_zero_and_idleness_removes_the_one_that_r
     await kube.wait_condition("RayCluster", name, timeout=READY)
     assert await kube.pods(name, "worker") == []
 
-    kept, freed = re.search(r"HELD (\S+) (\S+)", await kube.python(f"{name}-head", HOLD_A_WORKER)).groups()
+    kept, freed = await kube.answer(f"{name}-head", HOLD_A_WORKER)
     await kube.wait_gone("Pod", freed, timeout=READY)
 
     assert [pod["metadata"]["name"] for pod in await kube.pods(name, "worker")] == [kept]
@@ -93,7 +92,7 @@ class Counter:
         self.count += 1
         return self.count
 
-print(ray.get(Counter.options(name="counter", lifetime="detached", get_if_exists=True).remote().add.remote()))
+answer(ray.get(Counter.options(name="counter", lifetime="detached", get_if_exists=True).remote().add.remote()))
 """
 
 
@@ -102,12 +101,12 @@ async def survive_a_lost_head(kube, name, options):
     cluster["spec"]["headGroupSpec"]["rayStartParams"]["num-cpus"] = "0"
     await kube.create(cluster)
     await kube.wait_condition("RayCluster", name, timeout=READY)
-    assert (await kube.python(f"{name}-head", COUNT)).split()[-1] == "1"
+    assert await kube.answer(f"{name}-head", COUNT) == ["1"]
 
     lost = (await kube.get("Pod", f"{name}-head"))["metadata"]["uid"]
     await kube.delete("Pod", f"{name}-head")
     await kube.wait("Pod", f"{name}-head", lambda pod: pod["metadata"]["uid"] != lost and is_ready(pod), READY)
-    assert (await kube.python(f"{name}-head", COUNT)).split()[-1] == "2"
+    assert await kube.answer(f"{name}-head", COUNT) == ["2"]
 
 
 def is_ready(pod):

@@ -22,7 +22,7 @@ def work():
     time.sleep(30)
     return socket.gethostname()
 
-print(*sorted(ray.get([work.options(resources={{name: 1}}).remote() for name in {GROUPS}])))
+answer(*sorted(ray.get([work.options(resources={{name: 1}}).remote() for name in {GROUPS}])))
 while len(reasons := [node["DeathReasonMessage"] for node in ray.nodes() if not node["Alive"]]) < 3:
     time.sleep(0.2)
 assert reasons == ["its pod is being removed"] * 3, reasons
@@ -54,7 +54,7 @@ async def test_tasks_outlive_the_removal_of_their_workers_by_scale_down_rollout_
     assert not await evict(kube, "drain-head")
 
     async def run_tasks():
-        assert (await kube.python("drain-head", A_TASK_IN_EACH_GROUP)).split()[-3:] == busy
+        assert await kube.answer("drain-head", A_TASK_IN_EACH_GROUP) == busy
 
     with anyio.fail_after(READY):
         async with anyio.create_task_group() as tasks:

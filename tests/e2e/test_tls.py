@@ -26,7 +26,7 @@ def call_the_gcs(address):
     return socket.gethostname(), *answered
 
 ray.init(logging_level="error", log_to_driver=False)
-print("ANSWER", *ray.get(call_the_gcs.remote(ray.get_runtime_context().gcs_address)))
+answer(*ray.get(call_the_gcs.remote(ray.get_runtime_context().gcs_address)))
 """
 
 
@@ -40,5 +40,5 @@ async def test_a_worker_joins_over_mutual_tls_and_nobody_else_is_answered(world)
         await kube.wait_condition("RayCluster", "sealed", timeout=240)
 
     [worker] = await kube.pods("sealed", "worker")
-    assert f"ANSWER {worker['metadata']['name']} mutual\n" in await kube.python("sealed-head", CALL_THE_GCS)
+    assert await kube.answer("sealed-head", CALL_THE_GCS) == [worker["metadata"]["name"], "mutual"]
     assert "rayop.io/certificate-expires" in worker["metadata"]["annotations"]

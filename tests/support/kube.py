@@ -12,6 +12,11 @@ from rayop.kube.meta import Key, Resource
 from sandbox import simulation
 from tests.support.waiting import eventually
 
+_ANSWERING = """
+import functools, os
+answer = functools.partial(print, file=os.fdopen(os.dup(1), "w"), flush=True)
+os.dup2(2, 1)
+"""
 NAMESPACE = Resource("v1", "Namespace", "namespaces")
 RESOURCES = {resource.kind: resource for resource in vars(kinds).values() if isinstance(resource, Resource)}
 RESOURCES |= {
@@ -121,6 +126,10 @@ class Kube:
     async def python(self, pod, code):
         """Run Python in a real pod's first container, and return what it printed."""
         return await self.kubectl("exec", pod, "--", "python", "-c", code)
+
+    async def answer(self, pod, code):
+        """The words that the code gave to `answer`. A Ray driver prints notices at any time, so they stay apart."""
+        return (await self.python(pod, _ANSWERING + code)).split()
 
 
 @asynccontextmanager
