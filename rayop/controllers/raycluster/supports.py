@@ -20,6 +20,7 @@ from rayop.resources import names, services
 from rayop.resources.auth import TOKEN_KEY
 
 _NEEDED_BY_PODS = (kinds.SECRET, kinds.SERVICE_ACCOUNT, kinds.CLAIM)
+_RIGHTS = (kinds.ROLE, kinds.ROLE_BINDING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ def plan_supports(
         *_rival_head_services(cluster, wanted[0], live),
     ]
     needed = [child.target for child in wanted if child.target.resource in _NEEDED_BY_PODS]
+    needed += [] if head else _rights_of_autoscaler(wanted, result)
     missing = [target for target in needed if target not in result.present]
     return Supports(result, result.present.get(wanted[0].target), missing, findings)
 
@@ -82,6 +84,12 @@ def _with_token(child: Wanted, context: Context) -> Wanted:
         return child
     token = base64.b64encode(context.random_bytes("auth token")).decode()
     return replace(child, initial={**child.initial, "stringData": {TOKEN_KEY: token}})
+
+
+def _rights_of_autoscaler(wanted: Sequence[Wanted], result: Convergence) -> list[Target]:
+    """A new head waits for them: Ray's autoscaler exits after 20 s without, and version 2 is never restarted."""
+    rights = [child.target for child in wanted if child.target.resource in _RIGHTS]
+    return [] if any(target in result.conflicts for target in rights) else rights  # Someone else's may grant enough.
 
 
 def _binds_too_soon(step: Step, result: Convergence) -> bool:

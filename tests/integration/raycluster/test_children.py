@@ -40,6 +40,20 @@ async def test_every_deleted_child_comes_back(kube):
         await replaced(kube, old)
 
 
+async def test_a_head_waits_until_its_autoscaler_has_rights(world):
+    kube, hard = world.kube, {"count/rolebindings.rbac.authorization.k8s.io": 0}
+    await kube.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "no"}, "spec": {"hard": hard}})
+    await kube.wait("ResourceQuota", "no", lambda quota: quota["status"]["used"])
+    await world.start_operator()
+    await kube.create(raycluster("unbound", 1, enableInTreeAutoscaling=True))
+    await not_ready(kube, "unbound", "QuotaExceeded", "RoleBinding unbound cannot be created")
+    assert await kube.pods("unbound") == []
+
+    await kube.delete("ResourceQuota", "no")
+    await ready(kube, "unbound")
+    assert await kube.get("RoleBinding", "unbound")
+
+
 async def test_what_is_no_longer_wanted_is_removed_once_no_pod_needs_it(kube):
     body, children = with_everything("stripped")
     await start(kube, body)

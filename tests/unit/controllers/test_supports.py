@@ -114,6 +114,32 @@ def test_a_secret_of_the_users_will_do_only_with_a_token():
     assert verdict(with_keys("password")).startswith("False NameConflict: Secret c exists already")
 
 
+def without(*absent):
+    return {target: child for target, child in children_of(WITH_A_WORKER).items() if target.resource.kind not in absent}
+
+
+def refused(kind):
+    return [Failure(f"{kind} c", "Create", kind, 403, "no")]
+
+
+WITH_A_WORKER = manifest(group(1), enableInTreeAutoscaling=True)
+RIGHTS = {
+    "a new head waits for the binding": ([], ["RoleBinding"], [], [], "False PodsStarting: RoleBinding c is being"),
+    "and for a Role that went": ([], ["Role"], [], [], "False PodsStarting: Role c is being"),
+    "a refused binding": ([], ["RoleBinding"], refused("RoleBinding"), [], "False AdmissionRefused: RoleBinding c"),
+    "a refused Role": ([], ["Role", "RoleBinding"], refused("Role"), [], "False AdmissionRefused: Role c"),
+    "with both, pods are made": ([], [], [], ["Pod", "Pod"], "False PodsStarting: head"),
+    "workers of a living head do not wait": ([head()], ["RoleBinding"], [], ["Pod"], "True PodsReady"),
+}
+
+
+@pytest.mark.parametrize(("pods", "absent", "failures", "made", "says"), RIGHTS.values(), ids=list(RIGHTS))
+def test_no_autoscaler_starts_without_its_rights(pods, absent, failures, made, says):
+    plan = decide(WITH_A_WORKER, *pods, children=without(*absent), failures=failures)
+    assert [kind for kind in kinds_in(plan, "Create") if kind == "Pod"] == made
+    assert verdict(plan).startswith(says)
+
+
 def test_the_head_is_never_bound_to_a_role_of_someone_else():
     admin = {"rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}
     children = {target: child for target, child in children_of(AUTOSCALED).items() if target.resource.group == ""}
