@@ -77,7 +77,7 @@ def _plan_valid(snapshot: Snapshot) -> Plan:
     snapshot = replace(snapshot, holds=addons.holds)
     outdated = _outdated(snapshot)
     supports = _plan_supports(snapshot, outdated)
-    pods = _plan_pods(snapshot, may_create=not supports.missing) if phase is Phase.ACTIVE else plan_suspension(snapshot)
+    pods = _plan_pods(snapshot, supports) if phase is Phase.ACTIVE else plan_suspension(snapshot)
     findings = [*_spec_findings(snapshot), *supports.findings, *addons.findings, *pods.findings]
     troubles = [*findings, *_child_failures(snapshot)]
     rollout = rollout_status.report(snapshot, phase)  # No add-on, since it needs their holds.
@@ -121,9 +121,9 @@ def _plan_supports(snapshot: Snapshot, outdated: Sequence[Pod]) -> Supports:
     )
 
 
-def _plan_pods(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
-    replaced = _to_recreate(snapshot)
-    if replaced and words.HEAD in snapshot.holds:  # Working pods are not given up for a head that cannot be made.
+def _plan_pods(snapshot: Snapshot, supports: Supports) -> PodPlan:
+    replaced, may_create = _to_recreate(snapshot), not supports.awaited(by_head=snapshot.head is None)
+    if replaced and _next_head_must_wait(snapshot, supports):  # Working pods are not given up for nothing.
         may_create = False
     elif replaced:
         obstacle = Finding(words.RECREATING, f"{words.pods(len(replaced))} being replaced after an edit of the spec")
@@ -137,6 +137,12 @@ def _plan_pods(snapshot: Snapshot, *, may_create: bool) -> PodPlan:
         headless = pods.obstacle or any(failure.scope == words.HEAD for failure in snapshot.context.failures)
         pods.absorb(plan_workers(snapshot, may_create=may_create and not headless))
     return pods
+
+
+def _next_head_must_wait(snapshot: Snapshot, supports: Supports) -> bool:
+    """A child that is being deleted does not count: a claim goes only once the old head has."""
+    awaited = (snapshot.children.get(target) for target in supports.awaited(by_head=True))
+    return words.HEAD in snapshot.holds or any(child is None or not child.terminating for child in awaited)
 
 
 def _to_recreate(snapshot: Snapshot) -> list[Pod]:

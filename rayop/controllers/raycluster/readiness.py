@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rayop.api.raycluster import WorkerGroupSpec
 from rayop.controllers.conditions import condition
 from rayop.controllers.findings import Finding, invalid_reason, summary
-from rayop.controllers.lacking import STARTING, refusal, why_lacking
+from rayop.controllers.lacking import STARTING, refusal, why_lacking, why_outdated
 from rayop.controllers.pod import Pod
 from rayop.controllers.raycluster import words
 from rayop.controllers.raycluster.snapshot import Snapshot
@@ -50,8 +50,11 @@ def ready_workers(snapshot: Snapshot, group: WorkerGroupSpec) -> int:
 
 def _support_causes(snapshot: Snapshot, supports: Supports) -> Iterator[Finding]:
     absent: list[Target] = [] if supports.head_service else [snapshot.blueprint.children[0].target]
-    for target in (*absent, *supports.missing):
-        yield why_lacking(target, supports.convergence, snapshot.context)
+    for target in (*absent, *supports.awaited(by_head=snapshot.head is None)):
+        if target in supports.convergence.present:
+            yield why_outdated(target, snapshot.context, "updated")
+        else:
+            yield why_lacking(target, supports.convergence, snapshot.context)
 
 
 def _head_causes(snapshot: Snapshot) -> Iterator[Finding]:

@@ -28,7 +28,11 @@ class Supports:
     convergence: Convergence
     head_service: Object | None
     missing: Sequence[Target]  # What no pod can start without.
+    missing_rights: Sequence[Target]  # Ray's autoscaler exits after 20 s without, and version 2 is never restarted.
     findings: Sequence[Finding]
+
+    def awaited(self, *, by_head: bool) -> list[Target]:
+        return [*self.missing, *(self.missing_rights if by_head else ())]
 
 
 def plan_supports(
@@ -66,9 +70,9 @@ def plan_supports(
         *_rival_head_services(cluster, wanted[0], live),
     ]
     needed = [child.target for child in wanted if child.target.resource in _NEEDED_BY_PODS]
-    needed += [] if head else _rights_of_autoscaler(wanted, result)
     missing = [target for target in needed if target not in result.present]
-    return Supports(result, result.present.get(wanted[0].target), missing, findings)
+    rights = _missing_rights(wanted, live, result, context, as_adopted=as_adopted)
+    return Supports(result, result.present.get(wanted[0].target), missing, rights, findings)
 
 
 def _selecting(service: Wanted, head: Pod | None) -> Wanted:
@@ -86,10 +90,24 @@ def _with_token(child: Wanted, context: Context) -> Wanted:
     return replace(child, initial={**child.initial, "stringData": {TOKEN_KEY: token}})
 
 
-def _rights_of_autoscaler(wanted: Sequence[Wanted], result: Convergence) -> list[Target]:
-    """A new head waits for them: Ray's autoscaler exits after 20 s without, and version 2 is never restarted."""
-    rights = [child.target for child in wanted if child.target.resource in _RIGHTS]
-    return [] if any(target in result.conflicts for target in rights) else rights  # Someone else's may grant enough.
+def _missing_rights(
+    wanted: Sequence[Wanted], live: Mapping[Target, Object], result: Convergence, context: Context, *, as_adopted: bool
+) -> list[Target]:
+    missing = []
+    for child in (child for child in wanted if child.target.resource in _RIGHTS):
+        found = live.get(child.target) or context.sighted(child.target)
+        if found is None or child.target in result.conflicts:
+            if found and _is_here_to_stay(found):  # Waiting would never end, and it may grant enough.
+                return []
+            missing.append(child.target)
+        elif not (as_adopted or covers(found.body.get("subjects"), child.body.get("subjects"))):
+            missing.append(child.target)  # It still binds the account of an earlier spec.
+    return missing
+
+
+def _is_here_to_stay(found: Object) -> bool:
+    """One that another RayCluster controls is most likely a leftover."""
+    return not (found.terminating or (found.controller and found.controller.kind == RayCluster.resource.kind))
 
 
 def _binds_too_soon(step: Step, result: Convergence) -> bool:

@@ -114,30 +114,73 @@ def test_a_secret_of_the_users_will_do_only_with_a_token():
     assert verdict(with_keys("password")).startswith("False NameConflict: Secret c exists already")
 
 
-def without(*absent):
-    return {target: child for target, child in children_of(WITH_A_WORKER).items() if target.resource.kind not in absent}
+def altered(body, **changes):
+    """The cluster's children, with those of some kinds patched, or gone if the patch is None."""
+    children = {}
+    for target, child in children_of(body).items():
+        if (patch := changes.get(target.resource.kind, {})) is not None:
+            meta = child.body["metadata"] | patch.get("metadata", {})
+            children[target] = Object.of(child.body | patch | {"metadata": meta})
+    return children
 
 
-def refused(kind):
-    return [Failure(f"{kind} c", "Create", kind, 403, "no")]
+def owned_by(kind):
+    owner = {"apiVersion": "v1", "kind": kind, "name": "c", "uid": "another", "controller": True}
+    return {"metadata": {"ownerReferences": [owner]}}
 
 
 WITH_A_WORKER = manifest(group(1), enableInTreeAutoscaling=True)
+LEAVING = {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+OLD_SUBJECT = {"subjects": [{"kind": "ServiceAccount", "name": "earlier", "namespace": "ns"}]}
 RIGHTS = {
-    "a new head waits for the binding": ([], ["RoleBinding"], [], [], "False PodsStarting: RoleBinding c is being"),
-    "and for a Role that went": ([], ["Role"], [], [], "False PodsStarting: Role c is being"),
-    "a refused binding": ([], ["RoleBinding"], refused("RoleBinding"), [], "False AdmissionRefused: RoleBinding c"),
-    "a refused Role": ([], ["Role", "RoleBinding"], refused("Role"), [], "False AdmissionRefused: Role c"),
-    "with both, pods are made": ([], [], [], ["Pod", "Pod"], "False PodsStarting: head"),
-    "workers of a living head do not wait": ([head()], ["RoleBinding"], [], ["Pod"], "True PodsReady"),
+    "the binding is still to come": ({"RoleBinding": None}, None, "PodsStarting: RoleBinding c is being created"),
+    "the Role went": ({"Role": None}, None, "PodsStarting: Role c is being created"),
+    "a refused binding": ({"RoleBinding": None}, ("RoleBinding", "Create"), "AdmissionRefused: RoleBinding c cannot"),
+    "a refused Role": ({"Role": None, "RoleBinding": None}, ("Role", "Create"), "AdmissionRefused: Role c cannot"),
+    "a Role on its way out": ({"Role": LEAVING}, None, "NameConflict: Role c is being deleted"),
+    "a predecessor's Role": ({"Role": owned_by("RayCluster"), "RoleBinding": None}, None, "NameConflict: Role c"),
+    "a binding of an earlier account": (
+        {"RoleBinding": OLD_SUBJECT},
+        ("RoleBinding", "Update"),
+        "FailedToUpdateRoleBinding: RoleBinding c cannot be updated",
+    ),
 }
 
 
-@pytest.mark.parametrize(("pods", "absent", "failures", "made", "says"), RIGHTS.values(), ids=list(RIGHTS))
-def test_no_autoscaler_starts_without_its_rights(pods, absent, failures, made, says):
-    plan = decide(WITH_A_WORKER, *pods, children=without(*absent), failures=failures)
-    assert [kind for kind in kinds_in(plan, "Create") if kind == "Pod"] == made
-    assert verdict(plan).startswith(says)
+@pytest.mark.parametrize(("changes", "refused", "says"), RIGHTS.values(), ids=list(RIGHTS))
+def test_only_a_new_head_waits_for_its_autoscalers_rights(changes, refused, says):
+    failures = [Failure(f"{refused[0]} c", refused[1], refused[0], 403, "no")] if refused else []
+    lacking = {"children": altered(WITH_A_WORKER, **changes), "failures": failures}
+    headless, running = decide(WITH_A_WORKER, **lacking), decide(WITH_A_WORKER, head(), **lacking)
+    assert (created(headless), created(running)) == ([], ["g0"])
+    assert verdict(headless).startswith(f"False {says}")
+    assert verdict(running).startswith("True")
+
+
+@pytest.mark.parametrize("changes", [{}, {"Role": owned_by("Tenant"), "RoleBinding": None}], ids=["ours", "a tenant's"])
+def test_a_head_starts_with_rights_that_are_here_to_stay(changes):
+    assert created(decide(WITH_A_WORKER, children=altered(WITH_A_WORKER, **changes))) == ["head", "g0"]
+
+
+RECREATING = {
+    "all is in place": ({}, ["c-head", "w"]),
+    "no binding": ({"RoleBinding": None}, []),
+    "no account": ({"ServiceAccount": None}, []),
+    "no token": ({"Secret": None}, []),
+    "no claim": ({"PersistentVolumeClaim": None}, []),
+    "a deleted claim waits for the old head to go": ({"PersistentVolumeClaim": LEAVING}, ["c-head", "w"]),
+}
+
+
+@pytest.mark.parametrize(("changes", "deletes"), RECREATING.values(), ids=list(RECREATING))
+def test_recreate_keeps_the_old_pods_until_the_next_head_has_what_it_needs(changes, deletes):
+    needs = {"enableInTreeAutoscaling": True, "authOptions": {"mode": "token"}}
+    body = manifest(
+        group(1), upgradeStrategy={"type": "Recreate"}, gcsFaultToleranceOptions={"backend": "rocksdb"}, **needs
+    )
+    old = head(cluster_hash="old"), worker("w", cluster_hash="old")
+    plan = decide(body, *old, children=altered(body, **changes))
+    assert (deleted(plan), created(plan)) == (deletes, [])
 
 
 def test_the_head_is_never_bound_to_a_role_of_someone_else():
