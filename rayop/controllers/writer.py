@@ -1,5 +1,6 @@
 """Sends single steps, and keeps expectations true to what became of each."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum, auto
 from http import HTTPStatus
@@ -11,7 +12,7 @@ from rayop.controllers.plan import Create, Delete, Fetch, Sighting, Step, Update
 from rayop.expectations import TIMEOUT, Expectation, Expectations
 from rayop.kube.client import Client
 from rayop.kube.errors import ApiError
-from rayop.kube.kinds import SECRET
+from rayop.kube.kinds import POD, SECRET
 from rayop.kube.meta import Key, Target
 from rayop.kube.objects import Object
 
@@ -93,6 +94,8 @@ class Writer:
                 maybe_applied |= error.unclear
                 if not maybe_applied:
                     self.withdraw(step)
+                    if error.code == HTTPStatus.FORBIDDEN and await self._exists_after_all(step.target):
+                        return Outcome.STALE
                 if not (error.unclear and pauses):
                     raise
             await anyio.sleep(pauses.pop(0))
@@ -108,6 +111,16 @@ class Writer:
         self.withdraw(step)
         self._memory.sightings[step.target] = Sighting(found, datetime.now(UTC))
         return Outcome.STALE
+
+    async def _exists_after_all(self, target: Target) -> bool:
+        """The server checks rights, policies and quotas before the name, so a refusal hides what a user has made."""
+        if target.resource == POD:  # Nobody makes these for us.
+            return False
+        with suppress(ApiError):  # The refusal says more.
+            if found := await self._get(target):
+                self._memory.sightings[target] = Sighting(found, datetime.now(UTC))
+                return True
+        return False
 
     async def _update(self, step: Update) -> Outcome:
         self._memory.sightings.pop(step.target, None)

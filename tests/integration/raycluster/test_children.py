@@ -40,10 +40,30 @@ async def test_every_deleted_child_comes_back(kube):
         await replaced(kube, old)
 
 
-async def test_a_head_waits_until_its_autoscaler_has_rights(world):
-    kube, hard = world.kube, {"count/rolebindings.rbac.authorization.k8s.io": 0}
+async def refuse_bindings(kube):
+    hard = {"count/rolebindings.rbac.authorization.k8s.io": 0}
     await kube.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "no"}, "spec": {"hard": hard}})
     await kube.wait("ResourceQuota", "no", lambda quota: quota["status"]["used"])
+
+    async def refused():  # The admission plugin has a cache of its own.
+        done = await kube.kubectl("create", "rolebinding", "x", "--role=x", "--user=x", "--dry-run=server", check=False)
+        return b"exceeded quota" in done.stderr
+
+    await eventually(refused)
+
+
+async def test_a_binding_of_the_users_is_found_though_rayop_may_make_none(world):
+    kube = world.kube
+    await kube.kubectl("create", "rolebinding", "own", "--role=own", f"--serviceaccount={kube.namespace}:own")
+    await refuse_bindings(kube)
+    await world.start_operator()
+    cluster = await start(kube, raycluster("own", enableInTreeAutoscaling=True))
+    assert condition(cluster, "NeedsAttention") == {}
+
+
+async def test_a_head_waits_until_its_autoscaler_has_rights(world):
+    kube = world.kube
+    await refuse_bindings(kube)
     await world.start_operator()
     await kube.create(raycluster("unbound", 1, enableInTreeAutoscaling=True))
     await not_ready(kube, "unbound", "QuotaExceeded", "RoleBinding unbound cannot be created")
