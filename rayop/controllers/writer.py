@@ -40,7 +40,8 @@ class Writer:
         if not isinstance(step, Fetch):
             uid = step.uid if isinstance(step, Delete) else None
             version = step.version if isinstance(step, Update) else None
-            expectation = Expectation(scope, anyio.current_time() + TIMEOUT, uid, version)
+            controller = self._controller_of(step) if isinstance(step, Create) else ""
+            expectation = Expectation(scope, anyio.current_time() + TIMEOUT, uid, version, controller)
             self._expectations.expect(self._owner, step.target, expectation)
 
     def withdraw(self, step: Step) -> None:
@@ -74,11 +75,15 @@ class Writer:
         found = await self._get(target)
         expectation.due = anyio.current_time() + TIMEOUT
         if expectation.is_create:
-            applied = found is not None and found.metadata.controlled_by(self._memory.uid)
+            applied = found is not None and found.metadata.controlled_by(expectation.controller_uid)
         else:
             applied = found is None or expectation.met_by(found.uid, found.resource_version, found.terminating)
         if not applied:
             self._expectations.release(self._owner, target)
+
+    def _controller_of(self, step: Create) -> str:
+        owners = step.pattern["metadata"].get("ownerReferences", ())
+        return next((owner["uid"] for owner in owners if owner.get("controller")), self._memory.uid)
 
     async def _create(self, step: Create) -> Outcome:
         self._memory.sightings.pop(step.target, None)
@@ -106,7 +111,7 @@ class Writer:
         if not maybe_applied:
             self.withdraw(step)
         found = await self._get(step.target)
-        if maybe_applied and found and found.metadata.controlled_by(self._memory.uid):
+        if maybe_applied and found and found.metadata.controlled_by(self._controller_of(step)):
             return Outcome.WRITTEN
         self.withdraw(step)
         self._memory.sightings[step.target] = Sighting(found, datetime.now(UTC))

@@ -21,6 +21,7 @@ class Expectation:
     due: float
     deleted_uid: str | None = None
     stale_version: str | None = None  # The version that an update was based on.
+    controller_uid: str = ""  # Whose a created object is. It may be a child's child.
     confirmed: bool = False  # The server has answered a create, so it cannot be applied later.
 
     @property

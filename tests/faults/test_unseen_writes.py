@@ -12,7 +12,7 @@ from sandbox.proxy import Fault
 from tests.faults.rig import open_rig
 from tests.support.manifests import raycluster, worker_group
 from tests.support.rayjobs import rayjob, reaches, start
-from tests.support.rayservices import Served, rayservice
+from tests.support.rayservices import Served, rayservice, serve_config, versions
 from tests.support.waiting import eventually
 
 FAULTS = {"the answer is lost": Fault("lose_answer", None, None, 1), "the cache lags past the timeout": None}
@@ -110,6 +110,22 @@ async def test_a_reverted_upgrade_keeps_the_cluster_that_may_have_the_requests(w
             proxy.intercept = None
         await world.kube.wait_gone("RayCluster", new)
         assert await served.selected() == old
+
+
+async def test_no_serve_config_is_sent_while_the_record_of_the_last_is_unseen(world):
+    """Nothing would mark that record as in doubt, and an edit that is then undone would never be sent."""
+    async with open_rig(world) as rig:
+        proxy, world.ray.new_application_status = rig.proxy, "RUNNING"
+        proxy.intercept = None
+        await rig.start_operator()
+        with proxy.hold_watches("secrets"):
+            served, cluster = await Served.ready(world, rayservice("unseen", 0))
+            head = served.dashboard(cluster)
+            await served.edit(serveConfigV2=serve_config("2"))
+            looks = proxy.count("get", "secrets")
+            await eventually(lambda: proxy.count("get", "secrets") > looks + 1 or "2" in versions(head))
+            assert versions(head) == ["1"]
+        await eventually(lambda: versions(head) == ["1", "2"])
 
 
 async def test_a_job_that_ends_before_its_service_was_accepted_still_gets_it(world):

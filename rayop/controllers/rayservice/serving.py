@@ -130,7 +130,7 @@ class _Visit:
 
     def _follow_spec(self, config: Json, details: ServeDetails | None) -> Submission | None:
         text, given, accepted = self.snapshot.service.spec.serve_config_v2, self.given, self.exchange.accepted
-        if given.holds(text) and not given.in_doubt:
+        if given.holds(text) and not given.in_doubt and (accepted is None or accepted.text == text):
             return self._mend(text, config, details)
         if accepted and accepted.text == text:
             self.work.batches.append(given.store(text))

@@ -100,6 +100,13 @@ def test_a_submission_is_answered_before_the_next_is_sent():
     assert submitted(plan(answered(second, {"submission": Verdict()}))) == ["2"]
 
 
+def test_a_record_is_doubted_if_ray_has_accepted_something_else_since():
+    sent = answered(answered(serving("2", {}), {"submission": Verdict()}), {})
+    planned = plan(replace(serving("1", given(ON_V1, "1")), exchanges=sent.exchanges))
+    [update] = steps(planned, "Secret")
+    assert update.patch["metadata"]["annotations"] == {SUBMITTING: "true"}
+
+
 @pytest.mark.parametrize(("seconds", "reasons"), [(2, []), (3, ["FailedToUpdateServeApplications"])])
 def test_a_submission_that_fails_is_kept_up_and_reported_if_that_lasts(seconds, reasons):
     planned = plan(answered(serving("1", {}), {"submission": {"failure": "HTTP 503", "failing_since": ago(seconds)}}))
