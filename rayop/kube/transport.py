@@ -16,6 +16,7 @@ from yarl import URL
 from rayop import VERSION
 from rayop.kube.credentials import RETRY_SECONDS, Credentials
 from rayop.kube.errors import ApiError, Fenced, refusal
+from rayop.kube.fence import FencedBody
 from rayop.kube.proxy_env import ProxyEnv
 from rayop.metrics import rest
 from rayop.metrics.tracing import tracer
@@ -92,7 +93,7 @@ class Transport:
             async with self._session.request(
                 method,
                 _url(self.server + path, *(params or {}).items()),
-                data=body,
+                data=FencedBody(body, self.check_fence) if body else None,
                 headers=sent,
                 proxy=self._proxy,
                 ssl=self._credentials.tls.context,
@@ -106,6 +107,8 @@ class Transport:
         except TimeoutError as error:
             raise ApiError(0, "Timeout", f"{self.server} did not answer in time") from error
         except aiohttp.ClientError as error:
+            if isinstance(error.__cause__, Fenced):
+                raise Fenced from None
             raise ApiError(0, "Unreachable", f"no answer from {self.server}: {error}") from error
 
     async def _exchange(

@@ -14,6 +14,7 @@ from yarl import URL
 
 from rayop.kube.client import Client
 from rayop.kube.errors import ApiError, Fenced
+from rayop.kube.fence import FencedBody
 from rayop.kube.kinds import SECRET
 from rayop.kube.meta import Key
 from rayop.kube.proxy_env import ProxyEnv
@@ -90,9 +91,8 @@ class Transport:
             return self._client.stream(call.method, path, body=call.body, headers=headers, timeout=timeout)
         url = URL(f"http://{target.address}{call.path}", encoded=True)
         proxy = self._proxy_env.proxy_for(url)
-        return self._session.request(
-            call.method, url, data=call.body, headers=headers, proxy=proxy, allow_redirects=False
-        )
+        body = FencedBody(call.body, self._client.check_fence) if call.body else None
+        return self._session.request(call.method, url, data=body, headers=headers, proxy=proxy, allow_redirects=False)
 
     async def _token(self, namespace: str, secret: str, peer: Peer) -> str:
         """If the Secret cannot be read, the last token or none may still do. That is for Ray to say."""

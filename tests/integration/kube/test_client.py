@@ -98,6 +98,15 @@ async def test_the_fence_stops_a_write_between_its_attempts_and_lets_reads_throu
     assert "fenced" not in [obj["metadata"]["name"] for obj in await proxied.list(CONFIG_MAP, kube.namespace)]
 
 
+async def test_the_fence_stops_a_write_whose_lease_ended_while_it_was_connecting(proxy, proxied, kube):
+    answers = iter([True])
+    proxied.may_write = lambda: next(answers, False)
+    with pytest.raises(Fenced):
+        await create(proxied, kube, "late")
+    assert await proxied.get(CONFIG_MAP, kube.key("kube-root-ca.crt"))
+    assert proxy.writes() == []
+
+
 async def test_the_environments_proxy_is_used(tmp_path, monkeypatch, unused_tcp_port):
     for name in ("HTTPS_PROXY", "https_proxy"):
         monkeypatch.setenv(name, f"http://127.0.0.1:{unused_tcp_port}")
